@@ -1,0 +1,14 @@
+from .errors import InputError as InputError
+from .gold.ability import Ability as Ability
+from .gold.ability import conditional_gap as conditional_gap
+from .gold.score_statistics import dsm as dsm
+from .gold.score_statistics import pearson_r as pearson_r
+from .gold.score_statistics import prmse as prmse
+from .gold.score_statistics import qwk as qwk
+from .gold.score_statistics import regression_measures as regression_measures
+from .gold.score_statistics import smd as smd
+from .speaking.cavs import fit_cav as fit_cav
+from .speaking.cavs import tcav_score as tcav_score
+from .speaking.concept_effect import concept_effect as concept_effect
+from .stats.estimate import Estimate as Estimate
+from .stats.resampling import Resampler as Resampler

@@ -1,0 +1,3 @@
+from bias_assets.cli import main
+
+main()

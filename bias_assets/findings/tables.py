@@ -1,0 +1,78 @@
+"""The shape of measurements, which methods produce, and of findings, which add the verdict."""
+
+from dataclasses import replace
+from functools import partial
+
+from bias_assets.tables import AUDIT, Column, Table
+
+_optional = partial(Column, nullable=True)
+
+KEY_COLUMNS = (
+    _optional("model", "text", "The system that was measured; NULL for a finding about the gold itself."),
+    _optional("baseline", "text", "The other side of a comparison."),
+    Column("metric", "text", "What was measured."),
+    _optional("variant", "text", "NULL for the metric's default form, else the name of the form."),
+    _optional("concept", "text", "The concept, for a concept metric."),
+    _optional("layer", "text", "The model's layer, for a concept metric."),
+    _optional("attribute", "text", "The attribute that defines the group; NULL for the whole population."),
+    _optional("subgroup", "text", "The group; NULL for the whole population, or for all groups of the attribute."),
+    _optional("reference", "text", "The gold standard measured against; NULL if none is involved."),
+)
+KEY = tuple(column.name for column in KEY_COLUMNS)
+
+_ESTIMATE = (
+    _optional("estimate", "number", "The value; NULL if it is undefined, and `note` then says why."),
+    Column("unit", "text", "The estimate's unit. Rates are fractions from 0 to 1."),
+    _optional("ci_low", "number", "Lower end of the 95% interval."),
+    _optional("ci_high", "number", "Upper end of the 95% interval."),
+    Column("n", "integer", "Rows behind the estimate."),
+    Column("n_clusters", "integer", "Independent units behind it, such as speakers."),
+    _optional("note", "text", "What a reader needs to know about this row."),
+    _optional("limit", "text", "For a gated row, how the tolerance applies: within (either side of 0) or at_least."),
+)
+_EVIDENCE = (
+    _optional("standard_error", "number", "Bootstrap standard error, on the scale of `link`."),
+    _optional("degrees_of_freedom", "number", "Of the t distribution: effective clusters less one."),
+    Column("link", "text", "The scale of the interval and tests: identity, fisher or arcsine."),
+    _optional("lowest", "number", "The lowest estimate under assumptions that the data cannot check."),
+    _optional("highest", "number", "The highest estimate under them."),
+    _optional("neutral", "number", "The value that means no effect; NULL if there is nothing to test."),
+    _optional("gold_sd", "number", "The reference's standard deviation, if the tolerance is stated in it."),
+)
+MEASUREMENT_COLUMNS = KEY_COLUMNS + _ESTIMATE + _EVIDENCE
+
+
+def measurements_table(name: str, holding: str) -> Table:
+    return Table(name, f"One row per measurement: {holding}", KEY, MEASUREMENT_COLUMNS)
+
+
+FINDINGS = Table(
+    "findings",
+    "One row per finding under the audit's own gold, with its verdict.",
+    ("audit", *KEY),
+    (
+        AUDIT,
+        *KEY_COLUMNS,
+        *_ESTIMATE,
+        _optional("p_value", "number", "Two-sided, against the metric's neutral value."),
+        _optional("p_adjusted", "number", "p_value after Holm's correction within the audit, reference and metric."),
+        _optional("tolerance", "number", "The limit of a gated row, in the estimate's unit."),
+        Column("verdict", "text", "pass, fail, inconclusive, or info where no rule applies."),
+        _optional("clusters_needed", "integer", "About how many clusters would settle an inconclusive row."),
+    ),
+    across_audits=True,
+)
+
+FINDINGS_BY_REFERENCE = replace(
+    FINDINGS,
+    name="findings_by_reference",
+    description="One row per finding and reference: each finding under every gold standard, with the model frozen.",
+    columns=(
+        *FINDINGS.columns,
+        Column(
+            "role",
+            "text",
+            "The reference's standing: gold (the audit's own), binding or advisory (supplied by the user), or built.",
+        ),
+    ),
+)

@@ -1,0 +1,144 @@
+"""From measurements to findings. The rule knows no kind of audit."""
+
+from collections.abc import Collection, Mapping
+from math import ceil, nan
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtr
+
+from bias_assets.findings.tables import FINDINGS
+from bias_assets.settings import fold_name
+from bias_assets.stats.estimate import Estimate, to_link
+from bias_assets.stats.multiple_testing import holm
+
+ALPHA = 0.05
+POWER = 0.8  # of the sample size that an inconclusive finding asks for
+
+
+def judge(
+    measurements: pd.DataFrame, *, tolerances: Mapping[str, float], information_only: Collection[str] = ()
+) -> pd.DataFrame:
+    """Findings for the measurements under one reference.
+
+    A gated row fails when it is shown to lie beyond its tolerance (one-sided 5%, Holm over the gated
+    rows), passes when it is shown to lie within it, and is otherwise inconclusive.
+    `information_only` names concepts that are not gated.
+    """
+    findings = measurements.reset_index(drop=True)
+    exempt = set(map(fold_name, information_only))
+    concepts = map(fold_name, findings["concept"].fillna(""))
+    findings["limit"] = findings["limit"].mask([bool(exempt & {name, name.partition("=")[0]}) for name in concepts])
+    gated = findings["limit"].notna()
+    findings["tolerance"] = findings["metric"].map(tolerances).where(gated) * findings["gold_sd"].fillna(1)
+
+    rows = list(findings.itertuples())
+    findings["p_value"] = [2 * min(0.5, _p_above(row, row.neutral), _p_below(row, row.neutral)) for row in rows]
+    findings["p_value"] = findings["p_value"].mask(findings[["neutral", "standard_error"]].isna().any(axis=1))
+    findings["p_adjusted"] = findings.groupby("metric")["p_value"].transform(holm)
+
+    judged = [row for row in rows if gated[row.Index]]
+    beyond = holm([_p_beyond(row) for row in judged])
+    findings["verdict"], findings["clusters_needed"] = "info", nan
+    for row, p_beyond in zip(judged, beyond, strict=True):
+        verdict = "fail" if p_beyond < ALPHA else "pass" if _p_within(row) < ALPHA else "inconclusive"
+        findings.loc[row.Index, "verdict"] = verdict
+        if verdict == "inconclusive" and not np.isnan(row.standard_error):
+            needed = _clusters_needed(row, len(judged))
+            findings.loc[row.Index, ["clusters_needed", "note"]] = [needed, _what_is_known(row, needed)]
+    return findings[FINDINGS.column_names[1:]]
+
+
+def judge_under_each_reference(
+    *measurements: pd.DataFrame,
+    audit: str,
+    gold: str,
+    roles: Mapping[str, str],
+    tolerances: Mapping[str, float],
+    information_only: Collection[str] = (),
+) -> pd.DataFrame:
+    """Each reference gets the findings that it would as the audit's gold. Rows without one appear once."""
+    rows = pd.concat(measurements)
+    parts = []
+    for reference in sorted({gold, *rows["reference"].dropna()}):
+        under = rows[rows["reference"].isna() | (rows["reference"] == reference)]
+        findings = judge(under, tolerances=tolerances, information_only=information_only)
+        if reference == gold:
+            parts.append(findings.assign(role="gold"))
+        else:
+            parts.append(findings.dropna(subset="reference").assign(role=roles.get(reference, "built")))
+    return pd.concat(parts).assign(audit=audit)
+
+
+def under_own_gold(findings_by_reference: pd.DataFrame) -> pd.DataFrame:
+    return findings_by_reference[findings_by_reference["role"] == "gold"].drop(columns="role")
+
+
+def _tail(row: Any, margin: float) -> float:
+    """The chance of a margin this large by sampling error alone."""
+    return float(stdtr(row.degrees_of_freedom, -margin / np.maximum(row.standard_error, 1e-9)))
+
+
+def _above(row: Any, bound: float) -> float:
+    return float(to_link(row.lowest, row.link) - to_link(bound, row.link))
+
+
+def _below(row: Any, bound: float) -> float:
+    return float(to_link(bound, row.link) - to_link(row.highest, row.link))
+
+
+def _p_above(row: Any, bound: float) -> float:
+    return _tail(row, _above(row, bound))
+
+
+def _p_below(row: Any, bound: float) -> float:
+    return _tail(row, _below(row, bound))
+
+
+def _margin_beyond(row: Any) -> float:
+    if row.limit == "at_least":
+        return _below(row, row.tolerance)
+    return max(_above(row, row.tolerance), _below(row, -row.tolerance))
+
+
+def _margin_within(row: Any) -> float:
+    if row.limit == "at_least":
+        return _above(row, row.tolerance)
+    return min(_below(row, row.tolerance), _above(row, -row.tolerance))
+
+
+def _p_beyond(row: Any) -> float:
+    return _tail(row, _margin_beyond(row))
+
+
+def _p_within(row: Any) -> float:
+    return _tail(row, _margin_within(row))
+
+
+def _clusters_needed(row: Any, family: int) -> float:
+    """If the estimate stays where it is. NaN when no realistic sample would do."""
+    inside, outside = _margin_within(row), _margin_beyond(row)
+    margin, alpha = (inside, ALPHA) if inside > 0 else (outside, ALPHA / family)
+    growth = ((ndtri(1 - alpha) + ndtri(POWER)) * row.standard_error / margin) ** 2 if margin > 0 else nan
+    if not growth < 1000:
+        return nan
+    needed = row.n_clusters * max(growth, 1.2)
+    step = 10 ** max(0, int(np.log10(needed)) - 1)
+    return float(ceil(needed / step) * step)
+
+
+def _what_is_known(row: Any, needed: float) -> str:
+    evidence = ("standard_error", "degrees_of_freedom", "link", "lowest", "highest")
+    estimate = Estimate(row.estimate, row.n, row.n_clusters, **{name: getattr(row, name) for name in evidence})
+    low, high = estimate.bounds(1 - 2 * ALPHA)
+    if row.limit == "at_least":
+        known = f"at least {low:.2f}"
+    elif row.gold_sd > 0:
+        known = f"no effect above {max(-low, high) / row.gold_sd:.2f} SD"
+    else:
+        known = f"no effect above {max(-low, high):.2f}"
+    outlook = (
+        "more data alone would not settle it" if np.isnan(needed) else f"about {needed:,.0f} clusters would settle it"
+    )
+    return "; ".join(part for part in (row.note, known, outlook) if isinstance(part, str))

@@ -1,0 +1,1 @@
+"""Gold standards, and how well a system agrees with them."""

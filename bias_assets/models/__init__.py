@@ -1,0 +1,1 @@
+"""Running models over items, with a per-item cache."""

@@ -1,0 +1,63 @@
+"""Faster CPU forms of a speech encoder's layers. They compute the same function, in fp32."""
+
+import torch
+from torch import Tensor, nn
+
+
+class PackedLinear(nn.Module):
+    """A linear layer on oneDNN, which is twice as fast as torch's default on some processors."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), None)
+        self.offset = None if bias is None else bias.detach()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(
+            rows.contiguous(), self.packed, self.offset, "none", [], ""
+        )
+        return product
+
+
+class FrameConvolution(nn.Module):
+    """An unpadded convolution of one clip, as a matrix product over time-major frames."""
+
+    def __init__(self, convolution: nn.Conv1d) -> None:
+        super().__init__()
+        self.width, self.step = convolution.kernel_size[0], convolution.stride[0]
+        self.linear = PackedLinear(convolution.weight.transpose(1, 2).flatten(1), convolution.bias)
+
+    def forward(self, signal: Tensor) -> Tensor:
+        channels = signal.shape[1]
+        windows = signal[0].T.reshape(-1).unfold(0, self.width * channels, self.step * channels)
+        frames: Tensor = self.linear(windows)
+        return frames.T[None]
+
+
+class ChannelNorm(nn.Module):
+    """A group norm with one channel per group that keeps the time-major layout."""
+
+    def __init__(self, norm: nn.GroupNorm) -> None:
+        super().__init__()
+        self.norm = norm
+
+    def forward(self, signal: Tensor) -> Tensor:
+        norm = self.norm
+        frames = nn.functional.batch_norm(signal[0].T, None, None, norm.weight, norm.bias, training=True, eps=norm.eps)
+        return frames.T[None]
+
+
+def speed_up(model: nn.Module) -> None:
+    """Swap layers in place. The model then takes one clip at a time and gives no gradients."""
+    if not torch.backends.mkldnn.is_available():
+        return
+    for parent in list(model.modules()):
+        for name, layer in list(parent.named_children()):
+            if isinstance(layer, nn.Linear):
+                setattr(parent, name, PackedLinear(layer.weight, layer.bias))
+            elif isinstance(layer, nn.Conv1d) and layer.groups == 1 and layer.padding == (0,):
+                setattr(parent, name, FrameConvolution(layer))
+            elif isinstance(layer, nn.GroupNorm) and layer.num_groups == layer.num_channels:
+                setattr(parent, name, ChannelNorm(layer))
+            elif nn.utils.parametrize.is_parametrized(layer, "weight"):
+                nn.utils.parametrize.remove_parametrizations(layer, "weight")

@@ -1,0 +1,85 @@
+"""Reading audits.toml into a project: its audits and their assets."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from bias_assets.errors import InputError, suggest
+from bias_assets.readers.text import read_text
+from bias_assets.settings import AuditSettings
+from bias_assets.speaking.assets import SpeakingAudit
+from bias_assets.steps import Asset
+
+KINDS: dict[str, type[AuditSettings]] = {"speaking": SpeakingAudit}
+
+# An audit's name becomes a folder, a Dagster group and a DuckDB schema.
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
+_RESERVED = {"main", "audits", "temp", "system", "information_schema", "pg_catalog"}
+
+
+@dataclass(frozen=True)
+class Audit:
+    name: str
+    settings: AuditSettings
+    assets: dict[str, Asset]
+
+
+@dataclass(frozen=True)
+class Project:
+    file: Path
+    audits: dict[str, Audit]
+
+    @property
+    def root(self) -> Path:
+        return self.file.parent
+
+    def select(self, names: list[str] | None) -> list[Audit]:
+        for name in names or ():
+            if name not in self.audits:
+                raise InputError(f"{self.file.name} has no audit {name!r}. {suggest(name, self.audits)}")
+        return [audit for audit in self.audits.values() if not names or audit.name in names]
+
+
+def load_project(file: Path) -> Project:
+    if not file.is_file():
+        raise InputError(f"{file} does not exist. Name the file with -c, or write one: bias-assets init speaking")
+    try:
+        document = tomllib.loads(read_text(file))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{file} is not valid TOML: {error}") from error
+    for key in document.keys() - {"audits"}:
+        raise InputError(f"{file}: unknown key {key!r}. Settings go under [audits.NAME].")
+    sections = document.get("audits")
+    if not sections or not isinstance(sections, dict):
+        raise InputError(f"{file} names no audit. Add an [audits.NAME] section.")
+    if len({name.lower() for name in sections}) < len(sections):
+        raise InputError(f"{file}: two audits' names differ only in letter case. Rename one.")
+    audits = {name: _load_audit(file, name, section) for name, section in sections.items()}
+    return Project(file.parent.resolve() / file.name, audits)
+
+
+def _load_audit(file: Path, name: str, section: Any) -> Audit:
+    where = f"{file}: audits.{name}"
+    if not isinstance(section, dict):
+        raise InputError(f"{where} is not a section. Put the settings under [audits.NAME].")
+    if not _NAME.fullmatch(name) or name.lower() in _RESERVED:
+        raise InputError(
+            f"{where}: rename the audit. A name starts with a letter, has only A-Z, a-z, digits and "
+            f"underscores, and is none of: {', '.join(sorted(_RESERVED))}."
+        )
+    kind = str(section.get("kind", ""))
+    if kind not in KINDS:
+        problem = f"unknown kind {kind!r}" if kind else "the key 'kind' is missing"
+        raise InputError(f"{where}: {problem}. {suggest(kind, KINDS)}")
+    try:
+        settings = KINDS[kind].model_validate(section)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        key = "".join(f".{part}" for part in error["loc"] if isinstance(part, str))
+        message = "this key is required." if error["type"] == "missing" else error["msg"]
+        raise InputError(f"{where}{key}: {message.removeprefix('Value error, ')}") from invalid
+    return Audit(name, settings, {asset.name: asset for asset in settings.assets(name, file.parent)})

@@ -1,0 +1,58 @@
+"""Decoding any common audio file to 16 kHz mono."""
+
+from typing import BinaryIO
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+SAMPLE_RATE = 16_000
+MAX_HOURS = 4
+# Playlists are left out, because they make the decoder open other files and addresses.
+CONTAINERS = "wav,w64,flac,mp3,ogg,mov,mp4,m4a,matroska,webm,aac,aiff,nistsphere,amr,au,caf"
+
+Samples = NDArray[np.float32]
+
+
+class UnusableAudio(Exception):
+    """The message is the reason under which the recording is excluded."""
+
+
+def decode(file: BinaryIO) -> Samples:
+    resampler = av.AudioResampler(format="fltp", rate=SAMPLE_RATE)
+    blocks: list[Samples] = []
+    length = 0
+    try:
+        with av.open(file, "r", container_options={"format_whitelist": CONTAINERS}) as container:
+            for frame in container.decode(audio=0):
+                for resampled in resampler.resample(frame):
+                    blocks.append(_mono(resampled))
+                    length += resampled.samples
+                if length > MAX_HOURS * 3600 * SAMPLE_RATE:
+                    raise UnusableAudio(f"the audio is longer than {MAX_HOURS} hours")
+            blocks += map(_mono, resampler.resample(None))
+    except (av.FFmpegError, IndexError, ValueError, OSError) as error:
+        raise UnusableAudio("the file is not readable audio") from error
+    return np.concatenate(blocks) if blocks else np.zeros(0, np.float32)
+
+
+def _mono(frame: av.AudioFrame) -> Samples:
+    channels = np.asarray(frame.to_ndarray(), np.float32)
+    return channels[0] if len(channels) == 1 else channels.mean(axis=0)
+
+
+def cut(samples: Samples, start: float, end: float) -> Samples:
+    """The clip between two times in seconds (NaN leaves that side open), if it can be scored."""
+    # Segment lists are rounded, so a small overshoot is normal; a large one means a truncated file.
+    if end > len(samples) / SAMPLE_RATE + 0.5:
+        raise UnusableAudio("the segment runs past the end of the audio")
+    first = None if np.isnan(start) else round(start * SAMPLE_RATE)
+    last = None if np.isnan(end) else round(end * SAMPLE_RATE)
+    clip = samples[first:last]
+    if len(clip) < 0.1 * SAMPLE_RATE:
+        raise UnusableAudio("the audio is shorter than 0.1 seconds")
+    if not np.isfinite(clip).all():
+        raise UnusableAudio("the audio holds samples that are not numbers")
+    if np.ptp(clip) < 1e-4:
+        raise UnusableAudio("the audio is silent")
+    return clip

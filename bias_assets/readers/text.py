@@ -1,0 +1,23 @@
+"""Bytes to text, for every reader."""
+
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from bias_assets.errors import InputError
+
+MAX_BYTES = 2**30
+# What editors and spreadsheets save. A wider choice turns short Western files into other scripts.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than 1 GiB, the limit for text. Save it as Parquet.")
+        match = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path in the settings.") from error
+    if match is None:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return str(match).removeprefix("\ufeff")

@@ -1,0 +1,58 @@
+"""Charts that suit every kind of audit. Each takes an asset's table."""
+
+import warnings
+
+import matplotlib
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bias_assets.report.labels import finding_label
+
+COLOURS = {"fail": "#c0392b", "inconclusive": "#b9770e", "pass": "#1e8449", "info": "#34495e"}
+MAX_ROWS = 40
+
+matplotlib.rcParams["text.parse_math"] = False  # a group may be called "$10 to $20"
+warnings.filterwarnings("ignore", "Glyph .* missing from font")
+
+
+def new_chart(title: str, *, height: float = 3.2) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(8, height), layout="constrained")
+    axes = figure.subplots()
+    axes.set_title(title, loc="left", fontsize=10)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def value_histogram(table: pd.DataFrame) -> Figure:
+    figure, axes = new_chart("Distribution of values")
+    axes.hist(table["value"], bins=30, color=COLOURS["info"])
+    axes.set(xlabel="score", ylabel="rows")
+    return figure
+
+
+def forest(findings: pd.DataFrame, title: str, *, neutral: float = 0) -> Figure:
+    rows = findings.head(MAX_ROWS).to_dict("records")
+    more = f" (first {MAX_ROWS} of {len(findings)})" if len(findings) > MAX_ROWS else ""
+    figure, axes = new_chart(title + more, height=1.2 + 0.26 * len(rows))
+    for position, row in enumerate(rows):
+        colour = COLOURS[row.get("verdict", "info")]
+        if pd.notna(tolerance := row.get("tolerance")):
+            low, high = (tolerance, 1) if row["limit"] == "at_least" else (-tolerance, tolerance)
+            axes.barh(position, high - low, left=low, height=0.8, color="#e5e8e8")
+        axes.plot([row["ci_low"], row["ci_high"]], [position] * 2, color=colour)
+        axes.plot(row["estimate"], position, "o", color=colour, markersize=4)
+    several_models = findings["model"].nunique() > 1
+    labels = [finding_label(row, with_model=several_models)[:70] for row in rows]
+    if findings["reference"].nunique() > 1:
+        labels = [f"{label} ({row['reference']})" for label, row in zip(labels, rows, strict=True)]
+    axes.set_yticks(range(len(rows)), labels, fontsize=8)
+    axes.axvline(neutral, color="grey", linewidth=0.6)
+    axes.use_sticky_edges = False
+    axes.invert_yaxis()
+    return figure
+
+
+def gated_findings(findings: pd.DataFrame) -> Figure:
+    gated = findings[findings["verdict"] != "info"]
+    return forest(gated, "Gated findings, 95% intervals and tolerances (grey)")

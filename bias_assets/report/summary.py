@@ -1,0 +1,56 @@
+"""An audit's verdicts in the terminal, from the catalog alone."""
+
+from itertools import groupby
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from bias_assets.report.labels import finding_label
+from bias_assets.report.rows import console, plain
+from bias_assets.store.layout import Store
+from bias_assets.store.query import query
+
+STYLES = {"fail": "bold red", "inconclusive": "yellow", "pass": "green"}  # worst first
+
+GATED = """
+    SELECT * FROM findings_by_reference WHERE audit = ? AND verdict <> 'info' AND role <> 'built'
+    ORDER BY role <> 'gold', reference NULLS LAST, metric, model, concept, attribute, subgroup
+"""
+EXCLUDED = "SELECT asset, reason, count(*) FROM excluded_rows WHERE audit = ? GROUP BY ALL ORDER BY ALL"
+
+
+def print_summary(store: Store, audit: str) -> None:
+    out = console()
+    findings = query(store, GATED, [audit]).records()
+    verdicts = {row["verdict"] for row in findings if row["role"] != "advisory"}
+    worst = next((verdict for verdict in STYLES if verdict in verdicts), "nothing is gated")
+    out.print(Text.assemble((f"\n{audit}: ", "bold"), (worst, STYLES.get(worst, ""))))
+    for (reference, role), rows in groupby(findings, lambda row: (row["reference"], row["role"])):
+        standing = "the audit's gold" if role == "gold" else f"{role} reference"
+        out.print(plain(f"\nAgainst {reference} ({standing})" if reference else "\nWhatever the gold"))
+        out.print(_table(list(rows)))
+    for asset, reason, count in query(store, EXCLUDED, [audit]).values:
+        out.print(plain(f"Excluded from {asset}: {count} ({reason})"))
+
+
+def _table(findings: list[dict[str, Any]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("finding", overflow="fold")
+    for name in ("estimate [95% interval]", "limit", "verdict"):
+        table.add_column(name, no_wrap=True)
+    table.add_column("note", overflow="fold")
+    several_models = len({row["model"] for row in findings}) > 1
+    for row in findings:
+        estimate = "undefined" if row["estimate"] is None else f"{row['estimate']:+.2f}"
+        if row["ci_low"] is not None:
+            estimate += f" [{row['ci_low']:+.2f}, {row['ci_high']:+.2f}]"
+        table.add_row(
+            plain(finding_label(row, with_model=several_models)),
+            plain(estimate),
+            "" if row["tolerance"] is None else f"{row['tolerance']:.2f}",
+            plain(row["verdict"], STYLES[row["verdict"]]),
+            plain(row["note"] or ""),
+        )
+    return table

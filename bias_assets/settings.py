@@ -1,0 +1,88 @@
+"""The parts of audits.toml that every kind of audit shares."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from bias_assets.errors import suggest
+from bias_assets.steps import Asset
+
+
+def fold_name(name: str) -> str:
+    """Column names match whatever their letter case and spacing."""
+    return "_".join(name.lower().split())
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    return list({fold_name(name): name for name in names}.values())
+
+
+OneOrMore = BeforeValidator(_as_list)
+Names = Annotated[list[Annotated[str, Field(min_length=1)]], OneOrMore, AfterValidator(_distinct)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        given = cls.expand(given)
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggest(key, cls.model_fields)}")
+        return given
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        """The table that a short form, such as a bare path, stands for."""
+        return given
+
+
+class Source(Settings):
+    """A file or folder. `columns` maps our column names to the user's."""
+
+    path: Annotated[Path, AfterValidator(Path.expanduser)]
+    columns: dict[str, str] = {}
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str | Path) else given
+
+
+class RecordingsSource(Source):
+    split: Literal["train", "dev", "test"] | None = None
+
+
+class RatingsSource(Source):
+    trait: str | None = None  # which score, where the file holds several
+    raters: Names = []  # the columns of a wide table that hold ratings
+
+
+class AuditSettings(Settings):
+    kind: str
+    groups: Names = []
+    bands: dict[str, Annotated[list[float], Field(min_length=1)]] = {}
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    replicates: Annotated[int, Field(ge=200, le=100_000)] = 2000
+
+    @model_validator(mode="after")
+    def _bands_belong_to_groups(self) -> "AuditSettings":
+        for name in self.bands:
+            if fold_name(name) not in map(fold_name, self.groups):
+                raise ValueError(f"bands names {name!r}, which is not in groups. {suggest(name, self.groups)}")
+        return self
+
+    @property
+    def resampling(self) -> dict[str, int]:
+        return {"replicates": self.replicates, "seed": self.seed}
+
+    @abstractmethod
+    def assets(self, name: str, root: Path) -> list[Asset]:
+        """The audit's assets, each after those that it depends on."""

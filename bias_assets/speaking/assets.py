@@ -1,0 +1,186 @@
+"""Wiring of a speaking audit."""
+
+from pathlib import Path
+
+from bias_assets.gold.assets import HISTOGRAM, finding_assets, reference_assets, score_assets
+from bias_assets.settings import fold_name
+from bias_assets.speaking import tables
+from bias_assets.speaking.measured import FROM_AUDIO
+from bias_assets.speaking.settings import SpeakingSettings
+from bias_assets.steps import Asset, Input, Step
+
+KALDI_FILES = ("wav.scp", "segments", "text", "utt2*", "spk2*")
+MODEL_FILES = ("*.json", "*.safetensors", "*.bin")
+
+
+class SpeakingAudit(SpeakingSettings):
+    def assets(self, name: str, root: Path) -> list[Asset]:
+        measures = self._measure_assets()
+        measurements = ["score_metrics", "tcav_scores", "concept_probes"]
+        return [
+            *self._recording_assets(),
+            *reference_assets(self, "recordings"),
+            *self._embedding_assets(root),
+            *self._scorer_assets(root),
+            *score_assets(self, "recordings", cluster="speaker"),
+            *measures,
+            *self._concept_assets(tuple(step.name for step in measures)),
+            *finding_assets(name, self, measurements, information_only=self.information_only),
+        ]
+
+    @property
+    def _attributes(self) -> set[str]:
+        return {fold_name(name.partition("=")[0]) for name in [*self.concepts, *self.controls]}
+
+    @property
+    def _from_audio(self) -> list[str]:
+        return sorted(self._attributes.intersection(FROM_AUDIO))
+
+    def _recording_assets(self) -> list[Asset]:
+        listing: list[Asset] = [
+            Input(tables.RECORDINGS_SOURCE, tuple(source.path for source in self.recordings), KALDI_FILES),
+            Step(
+                tables.RECORDINGS,
+                "bias_assets.readers.recordings:read_recordings",
+                settings={"sources": self.recordings, "needs_audio": not self.embeddings},
+                reads=("recordings_source",),
+                versions="data",
+            ),
+            Step(tables.SPLITS, "bias_assets.speaking.clips:assign_splits", ("recordings",)),
+        ]
+        if self.embeddings and not self._from_audio:
+            return listing
+        return [
+            *listing,
+            Input(tables.AUDIO_FILES, listed_in="recordings", versions="data"),
+            Step(
+                tables.CLIPS,
+                "bias_assets.speaking.clips:list_clips",
+                ("recordings", "audio_files"),
+                {"only_for": self._from_audio if self.embeddings else None},
+            ),
+        ]
+
+    def _embedding_assets(self, root: Path) -> list[Asset]:
+        if self.embeddings:
+            return [
+                Input(tables.EMBEDDINGS_SOURCE, (self.embeddings.path,), versions="data"),
+                Step(
+                    tables.EMBEDDINGS,
+                    "bias_assets.readers.vectors:read_embeddings",
+                    ("recordings",),
+                    {"source": self.embeddings},
+                    reads=("embeddings_source",),
+                ),
+            ]
+        folder = Path(self.encoder.model)
+        local = [Input(tables.ENCODER_SOURCE, (folder,), MODEL_FILES)] if (root / folder).is_dir() else []
+        sources = tuple(source.name for source in local)
+        return [
+            *local,
+            Step(
+                tables.ENCODER,
+                "bias_assets.models.hub:pin_model",
+                sources,
+                {"model": self.encoder.model, "revision": self.encoder.revision},
+                versions="model",
+            ),
+            Step(
+                tables.EMBEDDINGS,
+                "bias_assets.speaking.embeddings:embed",
+                ("clips", "encoder"),
+                {"layers": self.encoder.layers},
+                reads=sources,
+                cached=True,
+            ),
+        ]
+
+    def _scorer_assets(self, root: Path) -> list[Asset]:
+        encoder = None if self.embeddings else f"{self.encoder.model}, layers {self.encoder.layers}"
+        export = "bias_assets.speaking.scorer:checkpoint_files"
+        scorer: list[Asset]
+        if self.model:
+            folder = self.model.parent if (root / self.model).is_file() else self.model
+            scorer = [
+                Input(tables.MODEL_SOURCE, (folder,), MODEL_FILES),
+                Step(
+                    tables.SCORER,
+                    "bias_assets.speaking.scorer:load_checkpoint",
+                    settings={"folder": folder, "encoder": encoder},
+                    reads=("model_source",),
+                    export=export,
+                    versions="model",
+                ),
+            ]
+        else:
+            scorer = [
+                Step(
+                    tables.SCORER,
+                    "bias_assets.speaking.training:train_scorer",
+                    ("embeddings", "gold", "splits"),
+                    {"encoder": encoder, "seed": self.seed},
+                    export=export,
+                    versions="model",
+                )
+            ]
+        inputs = ("scorer", "embeddings", "splits")
+        return [
+            *scorer,
+            Step(tables.PREDICTIONS, "bias_assets.speaking.scorer:predict", inputs, chart=HISTOGRAM),
+        ]
+
+    def _measure_assets(self) -> list[Step]:
+        steps = []
+        if self._from_audio:
+            function = "bias_assets.speaking.acoustics:measure_acoustics"
+            steps.append(
+                Step(
+                    tables.ACOUSTICS,
+                    function,
+                    ("clips",),
+                    {"with_pitch": "pitch" in self._from_audio},
+                    cached=True,
+                )
+            )
+        if "heavy_accent" in self._attributes and self.annotations and self.annotations.path.suffix.lower() == ".json":
+            function = "bias_assets.readers.speechocean:read_accent_marks"
+            steps.append(
+                Step(
+                    tables.ACCENT_MARKS,
+                    function,
+                    (),
+                    {"path": self.annotations.path},
+                    ("annotations_source",),
+                )
+            )
+        return steps
+
+    def _concept_assets(self, measures: tuple[str, ...]) -> list[Asset]:
+        layers = sorted({"input", *self.concept_layers})
+        attributes = ("recordings", "audited_items", *measures)
+        model = ("scorer", "embeddings", "audited_items")
+        build = "bias_assets.speaking.concepts:build_concepts"
+        return [
+            Step(tables.CONCEPTS, build, attributes, {"names": self.concepts, "setting": "concepts"}),
+            Step(tables.CONTROLS, build, attributes, {"names": self.controls, "setting": "controls"}),
+            Step(
+                tables.CAVS,
+                "bias_assets.speaking.probing:fit_cavs",
+                (*model, "concepts"),
+                {"layers": layers, "repeats": self.cav_repeats, "seed": self.seed},
+            ),
+            Step(
+                tables.CONCEPT_PROBES,
+                "bias_assets.speaking.probing:measure_probes",
+                (*model, "concepts", "cavs"),
+                self.resampling,
+                chart="bias_assets.speaking.charts:readability",
+            ),
+            Step(
+                tables.TCAV_SCORES,
+                "bias_assets.speaking.tcav:measure_concepts",
+                (*model, "groups", "concepts", "controls", "cavs", "reference_values"),
+                {"layers": layers, **self.resampling},
+                chart="bias_assets.speaking.charts:concept_effects",
+            ),
+        ]

@@ -1,0 +1,78 @@
+"""Concept activation vectors, as in the textbook: the unit normal of a logistic probe (Kim and others, 2018)."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.linear_model import LogisticRegression
+
+from bias_assets.stats.estimate import Floats
+from bias_assets.stats.resampling import MIN_CLUSTERS
+
+SET_SIZE = 100  # recordings on each side of a probe
+Mask = NDArray[np.bool_]
+
+
+class Cav(NamedTuple):
+    vector: NDArray[np.float32]
+    slope: float  # the probe's logit is slope * (activations @ vector) + intercept
+    intercept: float
+
+
+def fit_cav(activations: ArrayLike, *, concept: ArrayLike) -> Cav:
+    """The direction, of length 1, that best separates the concept's rows from the rest."""
+    points = np.asarray(activations, np.float32)
+    centre = points.mean(axis=0)
+    points = points - centre
+    # The solution lies in the span of the points, so fit there: the same answer from far fewer columns.
+    variances, basis = np.linalg.eigh((points @ points.T).astype(float))
+    kept = variances > 1e-6 * variances[-1]
+    if not kept.any():
+        return Cav(np.zeros_like(centre), 0, 0)
+    lengths, basis = np.sqrt(variances[kept]), basis[:, kept]
+    probe = LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-7).fit(basis * lengths, concept)
+    normal = (basis @ (probe.coef_[0] / lengths)).astype(np.float32) @ points
+    slope = float(np.linalg.norm(normal))
+    return Cav(normal / (slope or 1), slope, float(probe.intercept_[0] - normal @ centre))
+
+
+def concept_sets(values: Floats) -> tuple[Mask, Mask]:
+    """Rows with the concept and rows without. For a quantity, its top and bottom thirds."""
+    low, high = np.nanquantile(values, [1 / 3, 2 / 3])
+    if low < high:
+        return values >= high, values <= low
+    if (values > high).any():
+        return values > high, values <= high
+    return values >= high, values < high
+
+
+def probe_samples(values: Floats, speakers: ArrayLike, *, repeats: int, seed: int) -> Iterator[tuple[Mask, Mask, Mask]]:
+    """For each repeat: the rows with the concept, the rows without, and the rows of held-out speakers.
+
+    Repeats come in pairs that swap halves of the speakers. There are none if a set has too few speakers.
+    """
+    codes, names = pd.factorize(pd.Series(speakers), sort=True)
+    sets = concept_sets(values)
+    sides = [np.bincount(codes[rows], minlength=len(names)) > 0 for rows in sets]
+    if min(side.sum() for side in sides) < MIN_CLUSTERS:
+        return
+    random = np.random.default_rng(seed)
+    for repeat in range(repeats):
+        if repeat % 2 == 0:  # dealt out by kind of speaker, so that both halves hold both sets
+            half = np.argsort(np.lexsort([random.random(len(names)), *sides])) % 2
+        training = half[codes] == repeat % 2
+        candidates = [np.flatnonzero(rows & training) for rows in sets]
+        size = min(SET_SIZE, *map(len, candidates))
+        positive, negative = (np.isin(np.arange(len(codes)), random.choice(c, size, replace=False)) for c in candidates)
+        yield positive, negative, ~training
+
+
+def tcav_score(gradients: ArrayLike, *, cav: ArrayLike) -> float:
+    """Share of rows whose score rises along the CAV; 0.5 is neutral."""
+    return float(share_rising(np.asarray(gradients) @ np.asarray(cav)))
+
+
+def share_rising(slopes: Floats) -> Floats:
+    return np.asarray((slopes > 0).mean(axis=0))

@@ -1,0 +1,168 @@
+"""Tables of a speaking audit."""
+
+from dataclasses import replace
+
+from bias_assets.findings.tables import measurements_table
+from bias_assets.tables import ITEM, Column, Table, files_table
+
+RECORDINGS_SOURCE = files_table("recordings_source", "the tables and Kaldi files that list the recordings.")
+AUDIO_FILES = files_table("audio_files", "the audio that the recordings name.")
+EMBEDDINGS_SOURCE = files_table("embeddings_source", "the user's own embeddings.")
+ENCODER_SOURCE = files_table("encoder_source", "the encoder's folder.")
+MODEL_SOURCE = files_table("model_source", "the audited checkpoint.")
+
+_SPEAKER = Column("speaker", "text", "Who speaks.")
+_PATH = Column("path", "text", "The audio file.", nullable=True)
+_SEGMENT = (
+    Column("start", "number", "Seconds into the file at which it starts; NULL for the beginning.", nullable=True),
+    Column("end", "number", "Seconds into the file at which it ends; NULL for the end.", nullable=True),
+)
+
+RECORDINGS = Table(
+    "recordings",
+    "One row per recording, with the user's attributes as further columns.",
+    ("item",),
+    (
+        ITEM,
+        _SPEAKER,
+        Column("split", "text", "train, dev or test; NULL if none is given.", nullable=True),
+        _PATH,
+        *_SEGMENT,
+        Column("text", "text", "The transcript.", nullable=True),
+    ),
+    has_attributes=True,
+)
+
+SPLITS = Table(
+    "splits",
+    "One row per recording: whether it trains the scorer or audits it.",
+    ("item",),
+    (ITEM, _SPEAKER, Column("use", "text", "train, test, or cross-fit (both, in different folds).")),
+)
+
+CLIPS = Table(
+    "clips",
+    "One row per recording whose audio file exists.",
+    ("item",),
+    (ITEM, _PATH, *_SEGMENT, Column("sha256", "text", "Hash of the audio file.")),
+)
+
+ENCODER = Table(
+    "encoder",
+    "One row: the speech encoder, pinned to the version that was first found.",
+    ("model",),
+    (
+        Column("model", "text", "A Hugging Face name, or a folder."),
+        Column("revision", "text", "The hub's commit, or hashes of the folder's files."),
+        Column("is_local", "boolean", "Whether the model is a folder."),
+    ),
+)
+
+EMBEDDINGS = Table(
+    "embeddings",
+    "One row per usable recording: the scorer's input.",
+    ("item",),
+    (
+        ITEM,
+        Column(
+            "embedding",
+            "vector",
+            "For each layer, its means and then its SDs over time; or the user's vector.",
+        ),
+    ),
+)
+
+ACOUSTICS = Table(
+    "acoustics",
+    "One row per usable recording: timing, level and pitch, measured from the audio.",
+    ("item",),
+    (
+        ITEM,
+        Column("duration", "number", "Length in seconds."),
+        Column("speech_seconds", "number", "Seconds from the first sound to the last.", nullable=True),
+        Column("pause_distribution", "number", "Share of that time in silences of 0.2 s or more.", nullable=True),
+        Column("loudness", "number", "Level of the speech, in dB below full scale.", nullable=True),
+        Column("noise", "number", "Level of the quietest 5% of frames, in dB against the speech.", nullable=True),
+        Column("pitch", "number", "Median pitch in semitones above 100 Hz; measured only if used.", nullable=True),
+    ),
+)
+
+ACCENT_MARKS = Table(
+    "accent_marks",
+    "One row per recording whose phones the raters marked.",
+    ("item",),
+    (ITEM, Column("heavy_accent", "number", "Share of its phones marked as heavily accented.")),
+)
+
+SCORER = Table(
+    "scorer",
+    "One row: the audited head. It is also written as a checkpoint to store/exports/AUDIT/scorer.",
+    (),
+    (
+        Column("n_inputs", "integer", "Length of the embeddings that it takes."),
+        Column("n_fits", "integer", "1, or one per fold when cross-fitted."),
+        Column(
+            "cross_validated_r",
+            "number",
+            "Correlation with the gold within the training speakers.",
+            nullable=True,
+        ),
+        Column("description", "text", "The checkpoint's scorer.json."),
+        Column("weights", "bytes", "The checkpoint's model.safetensors."),
+    ),
+)
+
+PREDICTIONS = Table(
+    "predictions",
+    "One row per recording that is up for audit, scored by a fit that never saw its speaker.",
+    ("model", "item"),
+    (
+        Column("model", "text", "The system's name."),
+        ITEM,
+        Column("value", "number", "The model's own output, unclipped."),
+        _SPEAKER,
+        Column("fit", "integer", "Which of the scorer's fits gave it."),
+    ),
+)
+
+_CONCEPT = Column("concept", "text", "Its name; attribute=level where the attribute has more than two levels.")
+
+CONCEPTS = Table(
+    "concepts",
+    "One row per concept and audited recording.",
+    ("concept", "item"),
+    (
+        _CONCEPT,
+        ITEM,
+        Column("value", "number", "1 or 0 for a category, else the quantity in its own unit."),
+        Column("contrast", "text", "What is 1 against what is 0; NULL for a quantity.", nullable=True),
+        Column("from_raters", "boolean", "Marked by the raters who gave the scores, and so never gated."),
+    ),
+)
+
+CONTROLS = replace(
+    CONCEPTS,
+    name="controls",
+    description="One row per control and audited recording: what concept effects hold equal.",
+)
+
+CAVS = Table(
+    "cavs",
+    "One row per concept, layer and repeat: a concept activation vector, from half of the audited speakers.",
+    ("concept", "layer", "repeat"),
+    (
+        _CONCEPT,
+        Column("layer", "text", "The head's layer."),
+        Column("repeat", "integer", "Counts from 0. Repeats 2k and 2k + 1 share no speaker."),
+        Column("vector", "vector", "The probe's unit normal."),
+        Column("slope", "number", "The probe's logit per unit along the vector."),
+        Column("intercept", "number", "The probe's logit at the origin."),
+    ),
+)
+
+CONCEPT_PROBES = measurements_table(
+    "concept_probes", "how readable each concept is at each layer, and how stable and alike the CAVs are."
+)
+TCAV_SCORES = measurements_table(
+    "tcav_scores", "the textbook TCAV score and the calibrated concept effect, by concept, layer and group."
+)

@@ -1,0 +1,152 @@
+"""What each concept does to the score: the textbook TCAV score, and the concept effect that carries the verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+import pandas as pd
+
+from bias_assets.findings.measurements import Limit, Row, measured, measurements
+from bias_assets.gold.ability import Ability, MatchedComparison
+from bias_assets.gold.population import Population
+from bias_assets.models.gradients import LayerView
+from bias_assets.settings import fold_name
+from bias_assets.speaking.cavs import Mask, share_rising
+from bias_assets.speaking.concept_effect import LinearisedScore
+from bias_assets.speaking.scorer import MODEL_NAME, layer_views
+from bias_assets.stats.estimate import Estimate, Floats
+from bias_assets.stats.resampling import MIN_CLUSTERS, Resampler
+
+GATED_LAYER = "input"
+CONSTANT_GRADIENT = "the gradient is the same for everyone at this layer, so the score can only be 0 or 1"
+
+
+@dataclass(frozen=True)
+class _Group:
+    key: dict[str, str]  # attribute and subgroup; empty for everyone
+    members: Mask
+    others: Mask
+
+
+@dataclass(frozen=True)
+class _Concept:
+    name: str
+    values: Floats  # 1 or 0, or in standard deviations
+    controls: pd.DataFrame
+    note: str
+    gated: bool
+
+
+def measure_concepts(
+    scorer: pd.DataFrame,
+    embeddings: pd.DataFrame,
+    audited_items: pd.DataFrame,
+    groups: pd.DataFrame,
+    concepts: pd.DataFrame,
+    controls: pd.DataFrame,
+    cavs: pd.DataFrame,
+    references: pd.DataFrame,
+    *,
+    layers: Sequence[str],
+    replicates: int,
+    seed: int,
+) -> pd.DataFrame:
+    population = Population(audited_items, groups, replicates=replicates, seed=seed)
+    resample = population.resample
+    everyone = [_Group({}, resample.rows, ~resample.rows)] + [
+        _Group({"attribute": attribute, "subgroup": subgroup}, members, labels.notna().to_numpy() & ~members)
+        for attribute, labels in population.attributes()
+        for subgroup, members in population.subgroups(labels)
+    ]
+    control_values = controls.pivot(index="item", columns="concept", values="value").reindex(population.items)
+    prepared = [_prepare(name, rows, control_values) for name, rows in population.each(concepts, "concept")]
+
+    rows: list[Row] = []
+    responses = {}
+    for layer, view in layer_views(scorer, embeddings, audited_items, layers):
+        members = [group.members for group in everyone[1:]]
+        responses[layer] = LinearisedScore(
+            view.activations, view.gradients, groups=members, fits=view.outputs, scores=view.scores
+        )
+        rows += _textbook_scores(view, cavs[cavs["layer"] == layer], everyone, resample)
+    golds = dict(population.each(references, "reference"))
+    for concept in prepared:
+        found = list(_uncontrolled(concept, responses[GATED_LAYER], resample))
+        for reference, gold in golds.items():
+            found += (row | {"reference": reference} for row in _effects(concept, gold, responses, everyone, resample))
+        rows += (row | {"concept": concept.name} for row in found)
+    return measurements(rows, model=MODEL_NAME)
+
+
+def _prepare(name: str, rows: pd.DataFrame, controls: pd.DataFrame) -> _Concept:
+    def attribute(concept: str) -> str:
+        return fold_name(concept.partition("=")[0])
+
+    values, contrasts = rows["value"], rows["contrast"].dropna()
+    note = contrasts.iloc[0] if len(contrasts) else f"per SD ({values.std():.3g})"
+    from_raters = bool(rows["from_raters"].dropna().any())
+    return _Concept(
+        name,
+        (values if len(contrasts) else values / values.std()).to_numpy(),
+        controls[[control for control in controls if attribute(control) != attribute(name)]],
+        f"{note}; marked by the raters themselves, so not gated" if from_raters else note,
+        gated=not from_raters,
+    )
+
+
+def _effects(
+    concept: _Concept,
+    gold: pd.DataFrame,
+    responses: dict[str, LinearisedScore],
+    groups: list[_Group],
+    resample: Resampler,
+) -> Iterator[Row]:
+    ability, sd = Ability.from_reference(gold), gold["value"].std()
+    comparison = MatchedComparison(concept.values, ability=ability, controls=concept.controls, resample=resample)
+    for layer, response in responses.items():
+        for group, effect in zip(groups, response.effects(comparison), strict=True):
+            effect, key = effect.noting(concept.note), {"layer": layer, **group.key}
+            gated = concept.gated and layer == GATED_LAYER and not group.key
+            limit: Limit | None = "within" if gated else None
+            yield measured("concept_effect", effect, "points", neutral=0, limit=limit, gold_sd=sd) | key
+            yield measured("concept_effect", effect.divided_by(sd), "sd", variant="in_sd") | key
+    yield _balance(concept, "ability", gold["ability"], resample)
+
+
+def _uncontrolled(concept: _Concept, response: LinearisedScore, resample: Resampler) -> Iterator[Row]:
+    comparison = MatchedComparison(concept.values, ability=None, controls=concept.controls, resample=resample)
+    effect = response.effects(comparison)[0].noting(concept.note)
+    yield measured("concept_effect", effect, "points", neutral=0, variant="no_ability_control", layer=GATED_LAYER)
+    for name, control in concept.controls.items():
+        yield _balance(concept, name, control, resample)
+
+
+def _balance(concept: _Concept, name: str, control: pd.Series, resample: Resampler) -> Row:
+    """How far the concept's two sets differ on a control, before it is matched."""
+    comparison = MatchedComparison(concept.values, ability=None, resample=resample.where_known(control))
+    difference = comparison.estimate(comparison.replicates(control.to_numpy(float)[:, None])[0])
+    return measured("concept_balance", difference.divided_by(control.std()).noting(concept.note), "sd", variant=name)
+
+
+def _textbook_scores(view: LayerView, cavs: pd.DataFrame, groups: list[_Group], resample: Resampler) -> Iterator[Row]:
+    by_fit = (view.gradients[view.outputs == fit] for fit in np.unique(view.outputs))
+    constant = all(np.ptp(part, axis=0).max() <= 1e-5 * np.abs(part[0]).max() for part in by_fit)
+    note = CONSTANT_GRADIENT if constant else "the interval is the spread over repeated CAVs"
+    for (concept, layer), repeats in cavs.groupby(["concept", "layer"]):
+        slopes = view.gradients @ np.stack(repeats["vector"]).T
+        for group in groups:
+            key = {"concept": concept, "layer": layer, **group.key}
+            ours, rest = resample.within(group.members), resample.within(group.others)
+            scores = share_rising(slopes[group.members])
+            yield measured("tcav_score", _over_repeats(scores, ours, note), "share") | key
+            if rest.n_clusters >= MIN_CLUSTERS:
+                difference = scores - share_rising(slopes[group.others])
+                yield measured("tcav_score_difference", _over_repeats(difference, ours, note), "share") | key
+
+
+def _over_repeats(scores: Floats, group: Resampler, note: str) -> Estimate:
+    if group.n_clusters < MIN_CLUSTERS:
+        return Estimate(nan, group.n, group.n_clusters, note=f"fewer than {MIN_CLUSTERS} clusters")
+    mean, (low, high) = float(scores.mean()), np.quantile(scores, [0.025, 0.975])
+    return Estimate(mean, group.n, group.n_clusters, min(low, mean), max(high, mean), note=note)

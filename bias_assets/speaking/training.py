@@ -1,0 +1,147 @@
+"""Training the head. Penalties are tuned by speaker-wise cross-validation, within the training speakers."""
+
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from sklearn.utils.extmath import randomized_svd
+
+from bias_assets.errors import InputError
+from bias_assets.result import Result, exclude
+from bias_assets.speaking.head import Head
+from bias_assets.speaking.scorer import Description, Fit, Scorer, speaker_key, stack
+from bias_assets.stats.estimate import Floats
+
+FOLDS = 5
+COMPONENTS = 256
+LANDMARKS = 1024
+BASIS_ROWS = 5000  # enough to find the components, so that time grows in step with the data
+RIDGES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+KERNEL_WEIGHTS = (0.1, 2.0)  # of the Gaussian kernel, against the linear one
+
+
+def train_scorer(
+    embeddings: pd.DataFrame, gold: pd.DataFrame, splits: pd.DataFrame, *, encoder: str | None, seed: int
+) -> Result:
+    rows = splits[(splits["use"] != "test") & splits["item"].isin(embeddings["item"])]
+    unrated = rows.loc[~rows["item"].isin(gold["item"]) & (rows["use"] == "train"), "item"]
+    rows = rows.merge(gold[["item", "value"]], on="item")
+    if (count := rows["speaker"].nunique()) < FOLDS:
+        raise InputError(
+            f"Training needs {FOLDS} speakers with embeddings and gold values, and has {count}. "
+            "Add some, or name a checkpoint with `model`."
+        )
+    if rows["value"].nunique() < 2:
+        raise InputError("Every training recording has the same gold value, so there is nothing to learn.")
+    head, fits = fit_head(
+        stack(embeddings, rows["item"]),
+        rows["value"].to_numpy(),
+        speakers=rows["speaker"],
+        cross_fit=bool((rows["use"] == "cross-fit").all()),
+        seed=seed,
+    )
+    scorer = Scorer(head, Description(format="bias-assets kernel ridge 1", encoder=encoder, fits=fits))
+    return Result(scorer.to_table(), exclude("splits", unrated, "the item has no gold value"))
+
+
+def fit_head(
+    inputs: NDArray[np.float32],
+    scores: Floats,
+    *,
+    speakers: pd.Series,
+    cross_fit: bool = False,
+    seed: int = 0,
+) -> tuple[Head, list[Fit]]:
+    """One fit on everyone or, when cross-fitting, one for each fold that is left out."""
+    codes, names = pd.factorize(speakers, sort=True)
+    folds = np.random.default_rng(seed).permutation(len(names))[codes] % FOLDS
+    head = _fit_hidden_layers(inputs, FOLDS if cross_fit else 1, seed)
+    ridge = _FoldedRidge(head, inputs, scores, folds)
+    fits = []
+    for index in range(head.output.out_features):
+        training = frozenset(range(FOLDS)) - ({index} if cross_fit else set())
+        rows = np.isin(folds, list(training))
+        trials = {
+            penalty: ridge.cross_validate(training, *penalty)[rows] for penalty in product(RIDGES, KERNEL_WEIGHTS)
+        }
+        best = min(trials, key=lambda penalty: np.mean((trials[penalty] - scores[rows]) ** 2))
+        weights, bias = ridge.output_layer(training, *best)
+        head.output.weight[index], head.output.bias[index] = torch.from_numpy(weights), bias
+        varies = min(np.ptp(trials[best]), np.ptp(scores[rows])) > 0
+        fits.append(
+            Fit(
+                ridge=best[0],
+                kernel_weight=best[1],
+                cross_validated_r=round(np.corrcoef(trials[best], scores[rows])[0, 1], 6) if varies else None,
+                trained_on=sorted(map(speaker_key, speakers[rows].unique())),
+            )
+        )
+    return head, fits
+
+
+def _fit_hidden_layers(inputs: NDArray[np.float32], fits: int, seed: int) -> Head:
+    """They see no score, which is why folds can share them."""
+    sample = inputs[np.random.default_rng(seed).permutation(len(inputs))[:BASIS_ROWS]]
+    mean = inputs.mean(axis=0, dtype=float).astype(np.float32)
+    sample -= mean
+    scale = sample.std(axis=0)
+    constant = np.ptp(sample, axis=0) == 0
+    if constant.all():
+        raise InputError("Every training recording has the same embedding, so there is nothing to learn from.")
+    scale[constant] = 1
+    sample /= scale
+    _, strengths, axes = randomized_svd(sample, min(COMPONENTS, *sample.shape), n_iter=4, random_state=seed)
+    axes /= np.sqrt((strengths**2).sum() / len(sample))  # a total variance of 1 sets the kernel's width
+    landmarks = sample[:LANDMARKS] @ axes.T
+    head = Head(inputs=inputs.shape[1], components=len(axes), landmarks=len(landmarks), fits=fits)
+    for parameter, values in (
+        (head.input.mean, mean),
+        (head.input.scale, scale),
+        (head.projection.weight, axes),
+        (head.kernel.landmarks, landmarks),
+    ):
+        parameter.copy_(torch.from_numpy(values))
+    return head
+
+
+class _FoldedRidge:
+    """Ridge regression on the kernel layer for any set of folds, from one pass over the data."""
+
+    def __init__(self, head: Head, inputs: NDArray[np.float32], scores: Floats, folds: NDArray[np.int64]) -> None:
+        self._linear = head.projection.out_features
+        # Whitening by the landmarks' own kernel makes a plain ridge the kernel ridge penalty (Nystrom).
+        among_landmarks = head.kernel(head.kernel.landmarks)[:, self._linear :].double().numpy()
+        self._root = np.linalg.cholesky(among_landmarks + 1e-3 * np.eye(len(among_landmarks)))
+        hidden = torch.cat(
+            [head.kernel(head.projection(head.input(part))) for part in torch.from_numpy(inputs).split(512)]
+        )
+        features = np.column_stack([hidden.numpy(), np.ones(len(hidden))])
+        curved = features[:, self._linear : -1]
+        curved[:] = solve_triangular(self._root, curved.T, lower=True).T
+        self._rows = [folds == fold for fold in range(FOLDS)]
+        self._features = [features[rows] for rows in self._rows]
+        self._grams = [part.T @ part for part in self._features]
+        self._targets = [part.T @ scores[rows] for part, rows in zip(self._features, self._rows, strict=True)]
+        self._solve = cache(self._solve_once)
+
+    def cross_validate(self, folds: frozenset[int], ridge: float, kernel_weight: float) -> Floats:
+        predictions = np.full(len(self._rows[0]), np.nan)
+        for fold in folds:
+            predictions[self._rows[fold]] = self._features[fold] @ self._solve(folds - {fold}, ridge, kernel_weight)
+        return predictions
+
+    def output_layer(self, folds: frozenset[int], ridge: float, kernel_weight: float) -> tuple[Floats, float]:
+        linear, curved, bias = np.split(self._solve(folds, ridge, kernel_weight), [self._linear, -1])
+        return np.concatenate([linear, solve_triangular(self._root.T, curved)]), float(bias[0])
+
+    def _solve_once(self, folds: frozenset[int], ridge: float, kernel_weight: float) -> Floats:
+        gram: Any = sum(self._grams[fold] for fold in sorted(folds))
+        penalties = np.repeat([ridge, ridge / kernel_weight, 0], [self._linear, len(self._root), 1])
+        gram[np.diag_indices_from(gram)] += penalties
+        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        return np.asarray(cho_solve(factor, sum(self._targets[fold] for fold in sorted(folds))))

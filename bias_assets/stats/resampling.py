@@ -1,0 +1,153 @@
+"""The cluster bootstrap behind every interval.
+
+Weights are drawn once per set of clusters, so every system and reference is resampled alike and all
+comparisons are paired. Arrays of replicates have the observed sample at index 0 of their first axis.
+"""
+
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
+from math import nan
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from bias_assets.stats.estimate import Estimate, Floats, Link, to_link
+
+MIN_CLUSTERS = 5  # fewer give no usable interval, and could identify a person
+_CHUNK = 512  # clusters whose weights are turned into floats at a time
+
+
+class Resampler:
+    """`clusters` names each row's independent unit: a speaker, a document. `strata` are drawn apart."""
+
+    def __init__(
+        self, clusters: ArrayLike, *, strata: ArrayLike | None = None, replicates: int = 2000, seed: int = 0
+    ) -> None:
+        # Sorted, so that the draws do not depend on row order.
+        self.codes, names = pd.factorize(pd.Series(clusters), sort=True)
+        if (self.codes < 0).any():
+            raise ValueError("Every row needs a cluster.")
+        self.rows: NDArray[np.bool_] = np.ones(len(self.codes), bool)
+        self._weights = _draw(_cluster_strata(self.codes, len(names), strata), replicates, seed)
+
+    def within(self, rows: ArrayLike) -> "Resampler":
+        """The same draws, counting only some rows. Arrays that you pass keep their full length."""
+        subset = copy(self)
+        subset.rows = self.rows & np.asarray(rows, bool)
+        return subset
+
+    def where_known(self, *columns: ArrayLike) -> "Resampler":
+        return self.within(~np.isnan(np.column_stack([np.asarray(c, float) for c in columns])).any(axis=1))
+
+    @property
+    def n(self) -> int:
+        return int(self.rows.sum())
+
+    @property
+    def n_clusters(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.codes[self.rows])))
+
+    def sums(self, *columns: ArrayLike) -> Floats:
+        """Replicates of each column's sum, with one row per column: `n, total = resample.sums(1, x)`."""
+        values = np.column_stack([np.broadcast_to(c, self.rows.shape)[self.rows] for c in columns])
+        return self._resample([values]).T
+
+    def cross_products(self, left: Floats, right: Floats) -> Floats:
+        """Replicates of left.T @ right."""
+        left, right = left[self.rows], right[self.rows]
+        products = self._resample(right * column[:, None] for column in left.T)
+        return products.reshape(len(products), left.shape[1], right.shape[1])
+
+    def mean(self, values: ArrayLike) -> Floats:
+        count, total = self.sums(1, values)
+        return ratio(total, count)
+
+    def row_weights(self, rows: NDArray[np.intp]) -> Iterable[Floats]:
+        """The weights of these rows, a block of replicates at a time, for statistics of ranks."""
+        step = max(1, 2_000_000 // max(1, len(rows)))
+        for start in range(0, self._weights.shape[1], step):
+            yield self._weights[self.codes[rows], start : start + step].astype(float)
+
+    def estimate(self, replicates: Floats, *, link: Link = "identity", leverage: Floats | None = None) -> Estimate:
+        """The observed value, with a t interval from the replicates' spread.
+
+        A second axis of `replicates` holds the statistic under several assumptions, the central one first.
+        `leverage` says how much each row counts, where rows count unequally.
+        """
+        replicates = replicates.reshape(len(replicates), -1)
+        observed, drawn = replicates[0], to_link(replicates[1:], link)
+        estimate = Estimate(nan, self.n, self.n_clusters)
+        if estimate.n_clusters < MIN_CLUSTERS:
+            return estimate.noting(f"fewer than {MIN_CLUSTERS} clusters")
+        if not np.isfinite(observed[0]):
+            return estimate.noting("undefined on these data")
+        estimate = replace(estimate, value=float(observed[0]))
+        defined = np.isfinite(drawn).all(axis=1)
+        clusters = self._effective_clusters(leverage)
+        if not np.isfinite(observed).all() or defined.mean() < 0.9 or clusters < 2:
+            return estimate.noting("too unstable for an interval")
+        # The bootstrap's variance is too small by (k - 1) / k with k clusters.
+        error = drawn[defined].std(axis=0, ddof=1).max() * np.sqrt(clusters / (clusters - 1))
+        if link == "arcsine" and min(observed[0], 1 - observed[0]) < 1e-12:
+            # No events: every replicate is the same, so reach out to Wilson's bound.
+            error = np.arctan(1.96 / np.sqrt(clusters)) / 1.96
+        estimate = replace(
+            estimate,
+            standard_error=float(error),
+            degrees_of_freedom=clusters - 1,
+            link=link,
+            lowest=float(observed.min()),
+            highest=float(observed.max()),
+        )
+        low, high = estimate.bounds(0.95)
+        return replace(estimate, ci_low=low, ci_high=high)
+
+    def _effective_clusters(self, leverage: Floats | None) -> float:
+        """Kish's count: a few clusters that carry a statistic are few, however many others there are."""
+        shares = np.bincount(self.codes[self.rows], None if leverage is None else leverage[self.rows])
+        return float(shares.sum() ** 2 / (shares**2.0).sum()) if shares.any() else 0.0
+
+    def _resample(self, blocks: Iterable[Floats]) -> Floats:
+        present, position = np.unique(self.codes[self.rows], return_inverse=True)
+        membership = sparse.csr_array(
+            (np.ones(len(position)), (position, np.arange(len(position)))), (len(present), len(position))
+        )
+        totals = np.hstack([membership @ np.asarray(block, float) for block in blocks])
+        sums = np.zeros((self._weights.shape[1], totals.shape[1]))
+        for start in range(0, len(present), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            sums += self._weights[present[chunk]].astype(float).T @ totals[chunk]
+        return sums
+
+
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
+    """NaN unless the denominator is above rounding error."""
+    denominator = np.asarray(denominator, float)
+    return np.asarray(numerator, float) / np.where(denominator > 1e-12, denominator, nan)
+
+
+def _cluster_strata(codes: NDArray[np.intp], count: int, strata: ArrayLike | None) -> NDArray[np.intp]:
+    """A cluster that spans strata, such as a document in two languages, is drawn in the first."""
+    if strata is None:
+        return np.zeros(count, np.intp)
+    row_strata = pd.factorize(pd.Series(strata), sort=True)[0]
+    return np.asarray(pd.Series(row_strata).groupby(codes).min())
+
+
+def _draw(strata: NDArray[np.intp], replicates: int, seed: int) -> NDArray[np.uint8]:
+    random = np.random.default_rng(seed)
+    weights = np.ones((len(strata), replicates + 1), np.uint8)
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        size = len(members)
+        counts = np.ones((replicates + 1, size), np.uint8)
+        step = max(1, 50_000 // size)  # small enough to count in the processor's cache
+        for start in range(1, replicates + 1, step):
+            block = counts[start : start + step]
+            drawn = random.integers(size, size=block.shape) + size * np.arange(len(block))[:, None]
+            block[:] = np.bincount(drawn.ravel(), minlength=block.size).reshape(block.shape)
+        weights[members] = counts.T
+    return weights

@@ -1,0 +1,57 @@
+"""How an audit describes its assets. Nothing here computes, and nothing imports a method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from bias_assets.tables import Table
+
+
+@dataclass(frozen=True)
+class Input:
+    """Files of the user's. The asset lists them with their content hashes."""
+
+    table: Table
+    paths: tuple[Path, ...] = ()
+    patterns: tuple[str, ...] = ("*",)  # the files that count inside a folder
+    listed_in: str | None = None  # an asset whose `path` column names more files
+    versions: Literal["model", "data", "gold"] | None = None  # the version in `runs` that it is part of
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def upstream(self) -> tuple[str, ...]:
+        return (self.listed_in,) if self.listed_in else ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """A table computed by one function, which is called in the project's folder.
+
+    Functions are named as "module:function". So planning imports no method, and a step's code
+    version covers just that module and the project modules that it imports.
+    """
+
+    table: Table
+    function: str
+    inputs: tuple[str, ...] = ()  # assets, passed as DataFrames in this order
+    settings: Mapping[str, Any] = field(default_factory=dict)  # passed as keywords
+    reads: tuple[str, ...] = ()  # inputs whose files the function opens by itself
+    cached: bool = False  # also passes `cache`, an ItemCache
+    chart: str | None = None  # function: the table -> a matplotlib Figure
+    export: str | None = None  # function: the table -> {file name: bytes}, written when published
+    versions: Literal["model", "data", "gold"] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def upstream(self) -> tuple[str, ...]:
+        return self.inputs + self.reads
+
+
+Asset = Input | Step

@@ -1,0 +1,1 @@
+"""Parquet artifacts, their receipts, the record of runs and the DuckDB catalog."""

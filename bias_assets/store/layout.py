@@ -1,0 +1,53 @@
+"""Where things are in the store, its format version and its lock."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bias_assets.errors import InputError
+from bias_assets.store.atomic import write_atomically
+
+FORMAT = "1"
+
+
+class Store:
+    def __init__(self, project_root: Path) -> None:
+        self.path = project_root / "store"
+        self.catalog = self.path / "audits.duckdb"
+        self.catalogs = self.path / "catalogs"
+        self.runs = self.path / "runs"
+        self.exports = self.path / "exports"
+        self.dagster_home = self.path / "dagster"
+        self.item_cache = self.path / "items.sqlite"
+        self.file_hashes = self.path / "file_hashes.json"
+        self._format = self.path / "format"
+        self._lock = FileLock(self.path / "lock", thread_local=False)
+        if self._format.exists() and (found := self._format.read_text().strip()) != FORMAT:
+            raise InputError(
+                f"{self.path} has format {found}, and this bias-assets reads {FORMAT}. Upgrade bias-assets."
+            )
+
+    def artifact(self, content_hash: str) -> Path:
+        return self.path / "artifacts" / f"{content_hash}.parquet"
+
+    def receipt(self, recipe_hash: str) -> Path:
+        return self.path / "receipts" / f"{recipe_hash}.json"
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One writer at a time. The system frees the lock when a process dies; it may be nested."""
+        self.path.mkdir(exist_ok=True)
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            print("Waiting for another run on this project to finish.", file=sys.stderr)
+            self._lock.acquire()
+        try:
+            if not self._format.exists():
+                write_atomically(self._format, FORMAT.encode())
+            yield
+        finally:
+            self._lock.release()

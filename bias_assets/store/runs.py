@@ -1,0 +1,76 @@
+"""The record of published results. An audit's latest run says what the catalog shows."""
+
+import json
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from pydantic import TypeAdapter
+
+from bias_assets.settings import AuditSettings
+from bias_assets.steps import Asset
+from bias_assets.store.atomic import write_atomically
+from bias_assets.store.hashing import digest
+from bias_assets.store.layout import Store
+from bias_assets.store.receipts import Receipt
+from bias_assets.tables import RUNS
+
+PACKAGES = ["bias-assets", "dagster", "duckdb", "numpy", "pandas", "scikit-learn", "torch", "transformers"]
+_RECEIPTS = TypeAdapter(dict[str, Receipt])
+
+
+@dataclass(frozen=True)
+class Run:
+    number: int
+    settings_version: str
+    receipts: dict[str, Receipt]
+
+    def shows(self, settings: AuditSettings, receipts: Mapping[str, Receipt]) -> bool:
+        return self.settings_version == digest(settings) and self.receipts == receipts
+
+
+def run_files(store: Store, audit: str) -> list[Path]:
+    return sorted((store.runs / audit).glob("*.parquet"))
+
+
+def latest_run(store: Store, audit: str) -> Run | None:
+    if not (files := run_files(store, audit)):
+        return None
+    [row] = pq.ParquetFile(files[-1]).read(["run", "settings_version", "receipts"]).to_pylist()
+    return Run(row["run"], row["settings_version"], _RECEIPTS.validate_json(row["receipts"]))
+
+
+def record_run(
+    store: Store,
+    audit: str,
+    settings: AuditSettings,
+    assets: Mapping[str, Asset],
+    receipts: dict[str, Receipt],
+) -> None:
+    import pandas as pd  # planning reads runs, and should start quickly
+
+    from bias_assets.store.parquet import encode
+
+    latest = latest_run(store, audit)
+    if latest and latest.shows(settings, receipts):
+        return
+    number = latest.number + 1 if latest else 1
+    row = {
+        "audit": audit,
+        "run": number,
+        "published_at": datetime.now(UTC).replace(tzinfo=None),
+        "seed": settings.seed,
+        "settings_version": digest(settings),
+        "code_version": digest({name: receipt.recipe.code for name, receipt in receipts.items()}),
+        "settings": settings.model_dump_json(),
+        "packages": json.dumps({"python": platform.python_version()} | {p: version(p) for p in PACKAGES}),
+        "receipts": _RECEIPTS.dump_json(receipts).decode(),
+    }
+    for part in ("model", "data", "gold"):
+        contents = [receipts[name].content for name, asset in assets.items() if asset.versions == part]
+        row[f"{part}_version"] = digest(contents)
+    write_atomically(store.runs / audit / f"{number:08}.parquet", encode(pd.DataFrame([row]), RUNS))

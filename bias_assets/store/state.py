@@ -1,0 +1,76 @@
+"""Which of an audit's assets the store already holds, given today's files, settings and code."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from pydantic_core import to_jsonable_python
+
+from bias_assets.steps import Asset, Input
+from bias_assets.store.hashing import FileHashes, code_version, digest
+from bias_assets.store.layout import Store
+from bias_assets.store.receipts import Receipt, Recipe, find_receipt
+
+Listing = dict[str, str | None]  # path -> content hash
+
+
+def asset_code(asset: Asset) -> str:
+    return digest([asset.table, None if isinstance(asset, Input) else code_version(asset.function)])
+
+
+class AuditState:
+    """Looks at each input file once, so that everything in one run sees the same versions."""
+
+    def __init__(self, root: Path, store: Store, hashes: FileHashes, assets: Mapping[str, Asset]) -> None:
+        self.root, self.store, self.assets = root, store, assets
+        self._hashes = hashes
+        self._listings: dict[str, Listing] = {}
+        self._recipes: dict[str, Recipe] = {}
+        self._receipts: dict[str, Receipt] = {}
+
+    def stale_upstream(self, name: str) -> list[str]:
+        return [parent for parent in self.assets[name].upstream if parent not in self._receipts]
+
+    def refresh(self) -> dict[str, Receipt]:
+        """The receipts of the assets that are up to date."""
+        for name, asset in self.assets.items():
+            if name not in self._recipes and not self.stale_upstream(name):
+                self._recipes[name] = self._write_recipe(asset)
+            recipe = self._recipes.get(name)
+            if recipe and name not in self._receipts and (receipt := find_receipt(self.store, recipe)):
+                self._receipts[name] = receipt
+        return self._receipts
+
+    def recipe(self, name: str) -> Recipe | None:
+        """None while something upstream is stale."""
+        return self._recipes.get(name)
+
+    def artifact(self, name: str) -> Path:
+        return self.store.artifact(self._receipts[name].content)
+
+    def listing(self, name: str) -> Listing:
+        return self._listings[name]
+
+    def changed_since_listed(self, name: str) -> list[str]:
+        return [path for path, sha256 in self._listings[name].items() if self._hashes(path) != sha256]
+
+    def _write_recipe(self, asset: Asset) -> Recipe:
+        inputs = {parent: self._receipts[parent].content for parent in asset.upstream}
+        if isinstance(asset, Input):
+            self._listings[asset.name] = listing = {path: self._hashes(path) for path in self._files(asset)}
+            return Recipe(code=asset_code(asset), settings={}, inputs={"files": digest(listing)})
+        return Recipe(code=asset_code(asset), settings=to_jsonable_python(asset.settings), inputs=inputs)
+
+    def _files(self, asset: Input) -> list[str]:
+        files = []
+        for path in asset.paths:
+            if (folder := self.root / path).is_dir():
+                found = (file for pattern in asset.patterns for file in folder.glob(pattern) if file.is_file())
+                files += [os.fspath(path / file.relative_to(folder)) for file in found]
+            else:
+                files.append(os.fspath(path))
+        if asset.listed_in:
+            listed = pq.ParquetFile(self.artifact(asset.listed_in)).read(["path"])["path"]
+            files += filter(None, listed.to_pylist())
+        return files

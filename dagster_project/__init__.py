@@ -1,0 +1,1 @@
+"""The Dagster side: definitions, the planner and the runner."""

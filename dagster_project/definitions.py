@@ -1,0 +1,16 @@
+"""The code location: BIAS_ASSETS_CONFIG, else ./audits.toml, else the bundled demo."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+
+from bias_assets.scaffold import demo_folder
+from dagster_project.build import build_definitions
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    nearby = Path("audits.toml")
+    default = nearby if nearby.exists() else demo_folder() / "audits.toml"
+    return build_definitions(os.environ.get("BIAS_ASSETS_CONFIG", default))

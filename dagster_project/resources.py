@@ -1,0 +1,21 @@
+"""The resource that gives a run its workspace, and holds the store's lock for it."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from bias_assets.project import Project
+from bias_assets.workspace import Workspace
+
+WORKSPACE = "bias_assets_workspace"
+
+
+def workspace_resource(project: Project) -> dg.ResourceDefinition:
+    @dg.resource(description="The project's store, locked for the length of the run.")
+    def workspace() -> Iterator[Workspace]:
+        opened = Workspace(project)
+        with opened.store.writing():
+            yield opened
+            opened.hashes.save()
+
+    return workspace

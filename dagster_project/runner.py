@@ -1,0 +1,81 @@
+"""Bringing audits up to date from the command line, as an ordinary Dagster run."""
+
+from dataclasses import dataclass
+
+import dagster as dg
+
+from bias_assets.errors import InputError
+from bias_assets.project import Project
+from bias_assets.store.atomic import write_atomically
+from bias_assets.store.layout import Store
+from bias_assets.workspace import Workspace
+from dagster_project.assets import audit_assets
+from dagster_project.planner import plan
+from dagster_project.resources import WORKSPACE
+
+# Runs take turns anyway, because of the store's lock.
+INSTANCE_SETTINGS = b"telemetry:\n  enabled: false\nconcurrency:\n  runs:\n    max_concurrent_runs: 1\n"
+# Capturing the output would hide the progress bars from the terminal.
+NO_CAPTURE = {
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+}
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    computed: list[str]
+    reused: list[str]
+
+
+def open_instance(store: Store) -> dg.DagsterInstance:
+    """The instance that the command line and the UI share. Hold the store's lock."""
+    settings = store.dagster_home / "dagster.yaml"
+    if not settings.exists():
+        write_atomically(settings, INSTANCE_SETTINGS)
+    return dg.DagsterInstance.local_temp(str(store.dagster_home), overrides=NO_CAPTURE)
+
+
+def run(project: Project, names: list[str] | None = None) -> Outcome:
+    """Recompute what is stale. Bad input in one audit does not stop the others."""
+    audits = project.select(names)
+    workspace = Workspace(project)
+    computed: set[str] = set()
+    with workspace.store.writing(), open_instance(workspace.store) as instance:
+        try:
+            if selection := [key for audit in audits for key in plan(workspace, audit.name, instance)]:
+                result = dg.materialize(
+                    [asset for audit in audits for asset in audit_assets(audit)],
+                    selection=selection,
+                    instance=instance,
+                    resources={WORKSPACE: workspace},
+                    run_config=QUIET,
+                    raise_on_error=False,
+                )
+                _raise_failures(result)
+                computed = _computed(result)
+        finally:
+            workspace.hashes.save()
+    keys = [f"{audit.name}/{name}" for audit in audits for name in audit.assets]
+    return Outcome([key for key in keys if key in computed], [key for key in keys if key not in computed])
+
+
+def _computed(result: dg.ExecuteInProcessResult) -> set[str]:
+    made = [event.step_materialization_data.materialization for event in result.get_asset_materialization_events()]
+    return {m.asset_key.to_user_string() for m in made if "computed" in m.metadata and m.metadata["computed"].value}
+
+
+def _raise_failures(result: dg.ExecuteInProcessResult) -> None:
+    messages = []
+    for event in result.get_step_failure_events():
+        failure = event.step_failure_data
+        if failure.user_failure_data is None:
+            raise RuntimeError(f"{event.step_key} failed:\n{failure.error.to_string() if failure.error else ''}")
+        messages.append(str(failure.user_failure_data.description))
+    if messages:
+        raise InputError("\n".join(dict.fromkeys(messages)))
+    if not result.success:
+        raise RuntimeError(f"Dagster run {result.run_id} did not finish.")

@@ -1,0 +1,1 @@
+"""The bundled demo project, installed as `bias_assets_data`."""
