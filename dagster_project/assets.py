@@ -11,7 +11,7 @@ from bias_assets.errors import InputError
 from bias_assets.project import Audit
 from bias_assets.steps import Asset, Input
 from bias_assets.store.hashing import digest
-from bias_assets.store.state import asset_code
+from bias_assets.store.state import recipe_for
 from bias_assets.workspace import CATALOG, Workspace
 from dagster_project.metadata import column_schema, describe_artifact
 from dagster_project.resources import WORKSPACE
@@ -27,7 +27,7 @@ def _table_asset(audit: str, asset: Asset) -> dg.AssetsDefinition:
         group_name=audit,
         deps=[dg.AssetKey([audit, name]) for name in asset.upstream],
         description=asset.table.description,
-        code_version=digest([asset_code(asset), asset.paths if isinstance(asset, Input) else asset.settings])[:16],
+        code_version=recipe_for(asset, {}).hash[:16],
         kinds={"file"} if isinstance(asset, Input) else {"python", "parquet"},
         metadata={
             "dagster/column_schema": column_schema(asset.table),

@@ -138,7 +138,10 @@ def _what_is_known(row: Any, needed: float) -> str:
         known = f"no effect above {max(-low, high) / row.gold_sd:.2f} SD"
     else:
         known = f"no effect above {max(-low, high):.2f}"
+    where = " in the group" if isinstance(row.subgroup, str) else ""
     outlook = (
-        "more data alone would not settle it" if np.isnan(needed) else f"about {needed:,.0f} clusters would settle it"
+        "more data alone would not settle it"
+        if np.isnan(needed)
+        else f"about {needed:,.0f} clusters{where} would settle it"
     )
     return "; ".join(part for part in (row.note, known, outlook) if isinstance(part, str))

@@ -15,9 +15,11 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than 1 GiB, the limit for text. Save it as Parquet.")
-        match = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
+        matches = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path in the settings.") from error
+    # Valid UTF-8 is UTF-8, even where a guess from letter frequencies says otherwise.
+    match = next((match for match in matches if "utf_8" in match.could_be_from_charset), matches.best())
     if match is None:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
     return str(match).removeprefix("\ufeff")

@@ -48,7 +48,7 @@ class SpeakingSettings(AnnotatedSettings):
     def _check(self) -> Self:
         if self.embeddings and "encoder" in self.model_fields_set:
             raise ValueError("set either `encoder` or `embeddings`, not both.")
-        concepts = [*self.concepts, *(name.partition("=")[0] for name in self.concepts)]
+        concepts = {*self.concepts, *(name.partition("=")[0] for name in self.concepts)}
         for name in self.information_only:
             if fold_name(name) not in map(fold_name, concepts):
                 raise ValueError(

@@ -4,22 +4,22 @@ import pyarrow.parquet as pq
 
 from bias_assets.steps import Input
 from bias_assets.store.receipts import Receipt
-from bias_assets.store.state import AuditState
+from bias_assets.store.state import AuditState, recipe_for
 
 
 def why_stale(state: AuditState, name: str, published: Receipt | None) -> str:
     """What differs from the asset as it was last published."""
-    recipe = state.recipe(name)
     if published is None:
         return "never published"
-    if recipe is None:
-        return f"waits for {', '.join(state.stale_upstream(name))}"
-    before = published.recipe
+    asset, before = state.assets[name], published.recipe
+    recipe = state.recipe(name) or recipe_for(asset, {})
     reasons = ["its code changed"] if recipe.code != before.code else []
     keys = recipe.settings.keys() | before.settings.keys()
     if settings := sorted(key for key in keys if recipe.settings.get(key) != before.settings.get(key)):
         reasons.append(f"settings changed: {', '.join(settings)}")
-    if isinstance(state.assets[name], Input):
+    if waiting := state.stale_upstream(name):
+        reasons.append(f"waits for {', '.join(waiting)}")
+    elif isinstance(asset, Input):
         if files := _changed_files(state, name, published):
             more = f" and {len(files) - 3} more" if len(files) > 3 else ""
             reasons.append(f"files changed: {', '.join(files[:3])}{more}")

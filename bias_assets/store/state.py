@@ -15,8 +15,11 @@ from bias_assets.store.receipts import Receipt, Recipe, find_receipt
 Listing = dict[str, str | None]  # path -> content hash
 
 
-def asset_code(asset: Asset) -> str:
-    return digest([asset.table, None if isinstance(asset, Input) else code_version(asset.function)])
+def recipe_for(asset: Asset, inputs: dict[str, str]) -> Recipe:
+    if isinstance(asset, Input):
+        return Recipe(code=digest(asset.table), settings={}, inputs=inputs)
+    code = digest([asset.table, code_version(asset.function)])
+    return Recipe(code=code, settings=to_jsonable_python(asset.settings), inputs=inputs)
 
 
 class AuditState:
@@ -56,11 +59,10 @@ class AuditState:
         return [path for path, sha256 in self._listings[name].items() if self._hashes(path) != sha256]
 
     def _write_recipe(self, asset: Asset) -> Recipe:
-        inputs = {parent: self._receipts[parent].content for parent in asset.upstream}
         if isinstance(asset, Input):
             self._listings[asset.name] = listing = {path: self._hashes(path) for path in self._files(asset)}
-            return Recipe(code=asset_code(asset), settings={}, inputs={"files": digest(listing)})
-        return Recipe(code=asset_code(asset), settings=to_jsonable_python(asset.settings), inputs=inputs)
+            return recipe_for(asset, {"files": digest(listing)})
+        return recipe_for(asset, {parent: self._receipts[parent].content for parent in asset.upstream})
 
     def _files(self, asset: Input) -> list[str]:
         files = []

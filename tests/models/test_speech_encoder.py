@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from bias_assets import InputError
+from bias_assets.models import speech_encoder
+from bias_assets.models.speech_encoder import SpeechEncoder
+
+CLIP = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)
+
+
+def plain_states(name, pieces=1):
+    model = transformers.AutoModel.from_pretrained(name).eval()
+    windows = torch.from_numpy((CLIP - CLIP.mean()) / np.sqrt(CLIP.var() + 1e-7)).chunk(pieces)
+    with torch.no_grad():
+        return torch.cat([torch.cat(model(w[None], output_hidden_states=True).hidden_states) for w in windows], 1)
+
+
+def pooled(states, layers):
+    return np.hstack([states[layers].mean(1), states[layers].std(1, correction=0)])
+
+
+def test_the_default_encoder_equals_transformers_with_all_its_layers():
+    name = "facebook/wav2vec2-base-960h"
+    encoder = SpeechEncoder(name, [0, 2, 3])
+    np.testing.assert_allclose(encoder(CLIP), pooled(plain_states(name), [0, 2, 3]), atol=1e-4)
+    assert len(encoder._model.encoder.layers) == 3
+
+
+def test_the_layer_norm_variant_equals_transformers(tiny_encoder, tmp_path):
+    options = {"do_stable_layer_norm": True, "feat_extract_norm": "layer", "conv_bias": True}
+    transformers.Wav2Vec2Model(transformers.AutoConfig.from_pretrained(tiny_encoder, **options)).save_pretrained(
+        tmp_path
+    )
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path)
+    np.testing.assert_allclose(
+        SpeechEncoder(str(tmp_path), [1, 2])(CLIP), pooled(plain_states(tmp_path), [1, 2]), atol=1e-4
+    )
+
+
+def test_a_long_clip_is_pooled_over_its_windows(tiny_encoder, monkeypatch):
+    monkeypatch.setattr(speech_encoder, "WINDOW_SECONDS", 1)
+    expected = pooled(plain_states(tiny_encoder, pieces=2), [1])
+    np.testing.assert_allclose(SpeechEncoder(str(tiny_encoder), [1])(CLIP), expected, atol=1e-4)
+
+
+def test_a_layer_that_the_model_lacks_is_refused(tiny_encoder):
+    with pytest.raises(InputError, match="layers 0 to 3"):
+        SpeechEncoder(str(tiny_encoder), [4])

@@ -1,0 +1,83 @@
+"""Projects on disk, used as a user would use them."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.simulation import simulate_exam
+from bias_assets.project import load_project
+from bias_assets.workspace import Workspace
+from dagster_project import runner
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+
+
+def cli(*words, cwd):
+    command = [sys.executable, "-m", "bias_assets", *map(str, words)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+class Folder:
+    def __init__(self, path, settings=None):
+        self.path, self.config = path, path / "audits.toml"
+        if settings:
+            path.mkdir(exist_ok=True)
+            self.config.write_text(settings)
+
+    def copy_to(self, path):
+        shutil.copytree(self.path, path, symlinks=True)
+        return Folder(path)
+
+    def edit(self, old, new, file="audits.toml"):
+        text = (self.path / file).read_text()
+        assert old in text
+        (self.path / file).write_text(text.replace(old, new, 1))
+
+    def append(self, line, file="audits.toml"):
+        with (self.path / file).open("a") as opened:
+            opened.write(line + "\n")
+
+    def run(self):
+        """The names of the assets that were computed."""
+        return {key.split("/")[1] for key in runner.run(load_project(self.config)).computed}
+
+    def stale(self, audit="exam"):
+        return Workspace(load_project(self.config)).stale(audit)
+
+    def sql(self, query):
+        with duckdb.connect((self.path / "store" / "audits.duckdb").resolve(), read_only=True) as catalog:
+            return catalog.sql(query).df()
+
+    def value(self, query):
+        [[value]] = self.sql(query).to_numpy()
+        return value
+
+    def findings(self):
+        return self.sql("FROM findings_by_reference ORDER BY ALL")
+
+
+class ExamProject(Folder):
+    SETTINGS = """[audits.exam]
+kind = "speaking"
+recordings = "recordings.csv"
+annotations = "ratings.csv"
+embeddings = "vectors.parquet"
+references = { expert = "expert.csv" }
+gold = "mean"
+groups = ["gender", "l1"]
+concepts = ["gender", "l1"]
+cav_repeats = 4
+replicates = 400
+"""
+
+    def __init__(self, path):
+        super().__init__(path, self.SETTINGS)
+        exam = simulate_exam(train=300, test=200, each=2, penalty=0.5, noise=0.15)
+        exam.recordings.to_csv(path / "recordings.csv", index=False)
+        exam.ratings.to_csv(path / "ratings.csv", index=False)
+        exam.expert.to_csv(path / "expert.csv", index=False)
+        exam.embeddings.to_parquet(path / "vectors.parquet")

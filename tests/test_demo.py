@@ -1,0 +1,28 @@
+"""The demo, whole, with the default encoder."""
+
+import pytest
+
+from tests.support import Folder, cli
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    done = cli("demo", folder, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    assert "oral_exam: fail" in done.stdout
+    return Folder(folder)
+
+
+def test_only_the_expert_gold_exposes_the_accent_penalty(demo):
+    effects = demo.sql(
+        """FROM findings_by_reference WHERE metric = 'concept_effect' AND verdict <> 'info'
+        AND reference IN ('mean', 'expert')"""
+    ).set_index(["reference", "concept"])
+    assert effects["verdict"].to_dict() == {
+        ("mean", "accent"): "pass",
+        ("mean", "gender"): "pass",
+        ("expert", "accent"): "fail",
+        ("expert", "gender"): "pass",
+    }
+    assert effects.loc[("expert", "accent"), "estimate"] == pytest.approx(-0.8, abs=0.12)
