@@ -13,8 +13,7 @@ from dagster_project.assets import audit_assets
 from dagster_project.planner import plan
 from dagster_project.resources import WORKSPACE
 
-# Runs take turns anyway, because of the store's lock.
-INSTANCE_SETTINGS = b"telemetry:\n  enabled: false\nconcurrency:\n  runs:\n    max_concurrent_runs: 1\n"
+INSTANCE_SETTINGS = b"telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
 # Capturing the output would hide the progress bars from the terminal.
 NO_CAPTURE = {
     "compute_logs": {
