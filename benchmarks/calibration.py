@@ -19,9 +19,9 @@ from bias_assets import Ability, Resampler, concept_effect, conditional_gap, fit
 from bias_assets.findings.measurements import measured, measurements
 from bias_assets.findings.verdicts import judge
 from bias_assets.gold.groups import assign_groups
+from bias_assets.gold.references import build_references, list_standards
 from bias_assets.gold.score_findings import measure_scores
-from bias_assets.gold.score_references import build_references
-from bias_assets.gold.selection import choose_gold, choose_items
+from bias_assets.gold.selection import choose_gold, choose_items, sampling_units
 from bias_assets.models.gradients import inspect_layer
 from bias_assets.speaking.cavs import probe_samples
 from bias_assets.speaking.clips import assign_splits
@@ -155,29 +155,30 @@ def textbook_false_alarms(world, trials, seed=0):
 
 
 def gold_and_splits(exam):
-    no_supplied = pd.DataFrame(columns=["reference", "item", "annotator", "value"])
-    references = build_references(exam.ratings, no_supplied, reliabilities={}).query("reference == 'mean'")
-    return references, choose_gold(references, gold="mean"), assign_splits(exam.recordings)
+    answers = exam.ratings, pd.DataFrame(columns=["reference"])
+    standards = list_standards(*answers, task="scores", rules=["mean"], annotator_groups={}, independent={})[:1]
+    references = build_references(standards, *answers, task="scores", reliabilities={})
+    return standards, references, choose_gold(references, gold="mean"), assign_splits(exam.recordings)
 
 
 def train_on(exam):
-    _, gold, splits = gold_and_splits(exam)
+    *_, gold, splits = gold_and_splits(exam)
     return train_scorer(exam.embeddings, gold, splits, encoder=None, seed=0).rows
 
 
 def gated_findings(scorer, exam):
     """The whole audit of a simulated exam, with three concepts and three sets of groups."""
     names = ["gender", "age", "l1"]
-    references, gold, splits = gold_and_splits(exam)
+    standards, references, gold, splits = gold_and_splits(exam)
     predictions = predict(scorer, exam.embeddings, splits).rows
     recordings = exam.recordings.assign(text=None)
-    audited = choose_items(predictions, gold, recordings, cluster="speaker").rows
-    groups = assign_groups(recordings, audited, groups=names, bands={}).rows
-    concepts = build_concepts(recordings, audited, names=names, setting="concepts").rows
+    audited = choose_items(predictions, gold, sampling_units(recordings, cluster="speaker", strata=None)).rows
+    groups = assign_groups(recordings, groups=names, bands={}).rows
+    concepts = build_concepts(recordings, splits, names=names, setting="concepts").rows
     no_cavs, draws = pd.DataFrame(columns=["concept", "layer"]), {"replicates": 2000, "seed": 0}
     tables = (scorer, exam.embeddings, audited, groups, concepts, concepts[:0], no_cavs, references)
     rows = [
-        measure_scores(predictions, references, audited, groups, scale=None, **draws),
+        measure_scores(predictions, exam.ratings, standards, references, audited, groups, task="scores", **draws),
         measure_concepts(*tables, layers=["input"], **draws),
     ]
     return judge(pd.concat(rows), tolerances=TOLERANCES).query("verdict != 'info'")

@@ -77,6 +77,8 @@ def main(corpus: Path) -> None:
     print(f"  findings restored: {findings() == before}")
 
     print(command("run").stdout)
+    spread = "metric, concept, subgroup, estimate, lowest, highest, n_references, n_same_verdict"
+    print(command("query", f"select {spread} from sensitivity_intervals where verdict <> 'info'").stdout)
     print(
         command(
             "query", "select estimate, ci_low, ci_high from findings where metric = 'pearson_r' and attribute is null"

@@ -9,12 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from bias_assets.errors import InputError, suggest
+from bias_assets.gold.assets import GoldAudit
 from bias_assets.readers.text import read_text
 from bias_assets.settings import AuditSettings
 from bias_assets.speaking.assets import SpeakingAudit
 from bias_assets.steps import Asset
 
-KINDS: dict[str, type[AuditSettings]] = {"speaking": SpeakingAudit}
+KINDS: dict[str, type[AuditSettings]] = {"speaking": SpeakingAudit, "gold": GoldAudit}
 
 # An audit's name becomes a folder, a Dagster group and a DuckDB schema.
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")

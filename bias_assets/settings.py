@@ -1,5 +1,6 @@
 """The parts of audits.toml that every kind of audit shares."""
 
+import hashlib
 from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,6 +24,15 @@ def _distinct(names: list[str]) -> list[str]:
     return list({fold_name(name): name for name in names}.values())
 
 
+def pseudonym(name: str) -> str:
+    """An annotator's name, unless it holds an e-mail address."""
+    return f"annotator_{hashlib.sha256(name.lower().encode()).hexdigest()[:8]}" if "@" in name else name
+
+
+Task = Literal["spans", "labels", "scores"]
+Role = Literal["annotator", "reference", "system"]
+Person = Annotated[str, AfterValidator(pseudonym)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 OneOrMore = BeforeValidator(_as_list)
 Names = Annotated[list[Annotated[str, Field(min_length=1)]], OneOrMore, AfterValidator(_distinct)]
 
@@ -45,11 +55,15 @@ class Settings(BaseModel):
         return given
 
 
-class Source(Settings):
-    """A file or folder. `columns` maps our column names to the user's."""
+class TableOptions(Settings):
+    columns: dict[str, str] = {}  # our column name -> the user's
+    header: list[str] = []  # column names, for a file that has none
 
-    path: Annotated[Path, AfterValidator(Path.expanduser)]
-    columns: dict[str, str] = {}
+
+class Source(TableOptions):
+    """A file or folder."""
+
+    path: UserPath
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -60,9 +74,21 @@ class RecordingsSource(Source):
     split: Literal["train", "dev", "test"] | None = None
 
 
-class RatingsSource(Source):
-    trait: str | None = None  # which score, where the file holds several
-    raters: Names = []  # the columns of a wide table that hold ratings
+class Layer(TableOptions):
+    """Answers in one or more files: those of the annotators, of a reference or of a system."""
+
+    path: Annotated[list[UserPath], OneOrMore, Field(min_length=1)]
+    trait: str | None = None  # which question, where the file holds several
+    raters: Annotated[list[Person], OneOrMore] = []  # the columns of a wide table that hold answers
+    annotator: Person | None = None  # take only this annotator's answers
+    missing: Annotated[list[str | float], OneOrMore] = []  # cells that mean no answer
+    offsets: Literal["code_points", "utf16"] | None = None
+    empty: Literal["nothing", "untouched"] | None = None  # what a doccano example without spans means
+    strict_iob2: bool = False
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str | Path | list) else given
 
 
 class AuditSettings(Settings):

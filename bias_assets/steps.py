@@ -41,6 +41,7 @@ class Step:
     settings: Mapping[str, Any] = field(default_factory=dict)  # passed as keywords
     reads: tuple[str, ...] = ()  # inputs whose files the function opens by itself
     cached: bool = False  # also passes `cache`, an ItemCache
+    slowness: int = 0  # of the steps that are ready, the least slow runs first
     chart: str | None = None  # function: the table -> a matplotlib Figure
     export: str | None = None  # function: the table -> {file name: bytes}, written when published
     versions: Literal["model", "data", "gold"] | None = None

@@ -12,6 +12,7 @@ class Column:
     type: ColumnType
     description: str
     nullable: bool = False
+    private: bool = False  # may identify a person, so previews leave it out
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Workspace:
         self.project = project
         self.store = Store(project.root)
         self.hashes = FileHashes(project.root, self.store.file_hashes)
+        self.failures: dict[str, str] = {}  # by audit, its first bad input; nothing more is computed for it
         self.states = {
             name: AuditState(project.root, self.store, self.hashes, audit.assets)
             for name, audit in project.audits.items()

@@ -9,7 +9,7 @@ import dagster as dg
 
 from bias_assets.errors import InputError
 from bias_assets.project import Audit
-from bias_assets.steps import Asset, Input
+from bias_assets.steps import Asset, Input, Step
 from bias_assets.store.hashing import digest
 from bias_assets.store.state import recipe_for
 from bias_assets.workspace import CATALOG, Workspace
@@ -34,6 +34,8 @@ def _table_asset(audit: str, asset: Asset) -> dg.AssetsDefinition:
             "dagster/table_name": f"{audit}.{asset.name}",
         },
         required_resource_keys={WORKSPACE},
+        # Running a model comes last, so that bad input elsewhere shows before the long wait.
+        op_tags={"dagster/priority": -asset.slowness if isinstance(asset, Step) else 0},
     )
     def table(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
         state = _workspace(context).states[audit]
@@ -91,11 +93,14 @@ def _refuse_stale(names: list[str]) -> None:
 def _compute(workspace: Workspace, audit: str, name: str) -> Mapping[str, int]:
     from bias_assets.store.compute import compute  # loading the definitions needs no pandas
 
+    if audit in workspace.failures:
+        raise dg.Failure(workspace.failures[audit], allow_retries=False)
     started = time.perf_counter()
     try:
         counts = compute(workspace.states[audit], audit, name)
     except InputError as error:
-        raise dg.Failure(f"{audit}: {error}", allow_retries=False) from error
+        workspace.failures[audit] = f"{audit}: {error}"
+        raise dg.Failure(workspace.failures[audit], allow_retries=False) from error
     details = "".join(f", {count} {what}" for what, count in counts.items())
     print(f"computed {audit}/{name} ({time.perf_counter() - started:.1f} s{details})", file=sys.stderr)
     return counts

@@ -45,7 +45,7 @@ def describe_artifact(store: Store, asset: Asset, receipt: Receipt) -> dict[str,
 
 def _preview(file: pq.ParquetFile, table: Table) -> dg.TableMetadataValue:
     """A table and not Markdown, so that users' text stays text. Their own columns may hold names."""
-    columns = [column for column in table.columns if column.type not in ("vector", "bytes")]
+    columns = [column for column in table.columns if column.type not in ("vector", "bytes") and not column.private]
     first = next(file.iter_batches(PREVIEW_ROWS, columns=[column.name for column in columns]), None)
     records = [
         dg.TableRecord({name: value[:120] if isinstance(value, str) else value for name, value in row.items()})

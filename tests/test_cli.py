@@ -21,7 +21,7 @@ def test_json_output_holds_only_data(project, tmp_path):
     project.append("999999,a,5", "ratings.csv")
     assert "exam/annotations_source: files changed: ratings.csv" in cli("status", cwd=project.path).stdout
     outcome = json.loads(cli("run", "exam", "--json", "-c", project.config, cwd=tmp_path).stdout)
-    assert outcome["computed"] == ["exam/annotations_source", "exam/raw_annotations"]
+    assert outcome["computed"] == ["exam/annotations_source", "exam/answers"]
     assert "exam/embeddings" in outcome["reused"]
     assert cli("status", cwd=project.path).stdout == "exam: up to date\n"
 
@@ -91,7 +91,6 @@ def test_the_template_loads_and_so_does_each_commented_setting(tmp_path):
         ("[audits.exam]", "[audits.main]", "rename the audit"),
         ("[audits.exam]", "[audits.exam", "not valid TOML"),
         ('"speaking"', '"speking"', "Did you mean 'speaking'"),
-        ('gold = "mean"', 'gold = "exprt"', "Did you mean 'expert'"),
         ('gold = "mean"', "tolerances = { qkw = 0.5 }", "audits.exam.tolerances: unknown key 'qkw'"),
         ('gold = "mean"', "reliability = 85", "audits.exam.reliability: Input should be less"),
         ('gold = "mean"', 'information_only = ["age"]', "not in concepts"),

@@ -26,3 +26,10 @@ def test_only_the_expert_gold_exposes_the_accent_penalty(demo):
         ("expert", "gender"): "pass",
     }
     assert effects.loc[("expert", "accent"), "estimate"] == pytest.approx(-0.8, abs=0.12)
+
+
+def test_the_pii_audit_names_the_hidden_default_and_the_flip_it_causes(demo):
+    gated = demo.sql("FROM findings WHERE audit = 'pii' AND verdict <> 'info'").set_index("metric")
+    assert gated["verdict"].to_dict() == {"gold_lean": "fail", "rank_flip": "fail"}
+    assert gated.loc["gold_lean", "note"].endswith("a hidden default to a")
+    assert demo.value("SELECT count(*) FROM findings WHERE metric = 'gold_lean' AND subgroup = 'zh'") == 3

@@ -28,12 +28,14 @@ _ESTIMATE = (
     Column("n", "integer", "Rows behind the estimate."),
     Column("n_clusters", "integer", "Independent units behind it, such as speakers."),
     _optional("note", "text", "What a reader needs to know about this row."),
-    _optional("limit", "text", "For a gated row, how the tolerance applies: within (either side of 0) or at_least."),
+    _optional(
+        "limit", "text", "For a gated row, how the tolerance applies: within (either side of 0), at_least or never."
+    ),
 )
 _EVIDENCE = (
     _optional("standard_error", "number", "Bootstrap standard error, on the scale of `link`."),
     _optional("degrees_of_freedom", "number", "Of the t distribution: effective clusters less one."),
-    Column("link", "text", "The scale of the interval and tests: identity, fisher or arcsine."),
+    Column("link", "text", "The scale of the interval and tests: identity, fisher or an arcsine."),
     _optional("lowest", "number", "The lowest estimate under assumptions that the data cannot check."),
     _optional("highest", "number", "The highest estimate under them."),
     _optional("neutral", "number", "The value that means no effect; NULL if there is nothing to test."),
@@ -72,7 +74,28 @@ FINDINGS_BY_REFERENCE = replace(
         Column(
             "role",
             "text",
-            "The reference's standing: gold (the audit's own), binding or advisory (supplied by the user), or built.",
+            "The reference is: gold (the audit's own), binding or advisory (supplied), built, or comparison.",
         ),
     ),
+)
+
+# These set the gold against another reference, which `reference` names, so they are the audit's own findings.
+COMPARISONS = ("reference_shift", "interaction", "rank_flip")
+
+_SHOWN = {"audit", *KEY, "estimate", "unit", "ci_low", "ci_high", "n", "tolerance", "verdict"}
+SENSITIVITY_INTERVALS = Table(
+    "sensitivity_intervals",
+    "One row per finding that depends on the gold: its sampling interval beside its range across references.",
+    ("audit", *KEY),
+    (
+        *(column for column in FINDINGS.columns if column.name in _SHOWN),
+        _optional("lowest", "number", "The lowest estimate under any reference."),
+        _optional("lowest_reference", "text", "The reference that gives it."),
+        _optional("highest", "number", "The highest estimate under any reference."),
+        _optional("highest_reference", "text", "The reference that gives it."),
+        Column("n_references", "integer", "References under which it was measured, the gold included."),
+        _optional("n_same_verdict", "integer", "How many of them give the gold's verdict; NULL if it is not gated."),
+        Column("fewest_rows", "integer", "Rows under the reference that covers least. Coverage moves estimates too."),
+    ),
+    across_audits=True,
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtr
 
-from bias_assets.findings.tables import FINDINGS
+from bias_assets.findings.tables import COMPARISONS, FINDINGS
 from bias_assets.settings import fold_name
 from bias_assets.stats.estimate import Estimate, to_link
 from bias_assets.stats.multiple_testing import holm
@@ -34,13 +34,14 @@ def judge(
     findings["tolerance"] = findings["metric"].map(tolerances).where(gated) * findings["gold_sd"].fillna(1)
 
     rows = list(findings.itertuples())
-    findings["p_value"] = [2 * min(0.5, _p_above(row, row.neutral), _p_below(row, row.neutral)) for row in rows]
-    findings["p_value"] = findings["p_value"].mask(findings[["neutral", "standard_error"]].isna().any(axis=1))
+    findings["p_value"] = np.array([_p_value(row) for row in rows], float)
     findings["p_adjusted"] = findings.groupby("metric")["p_value"].transform(holm)
 
-    judged = [row for row in rows if gated[row.Index]]
+    events = findings["limit"] == "never"  # the estimate is itself the outcome of a test: 1 or 0
+    judged = [row for row in rows if gated[row.Index] and not events[row.Index]]
     beyond = holm([_p_beyond(row) for row in judged])
     findings["verdict"], findings["clusters_needed"] = "info", nan
+    findings.loc[events, "verdict"] = findings["estimate"].map({1: "fail", 0: "pass"}).fillna("inconclusive")
     for row, p_beyond in zip(judged, beyond, strict=True):
         verdict = "fail" if p_beyond < ALPHA else "pass" if _p_within(row) < ALPHA else "inconclusive"
         findings.loc[row.Index, "verdict"] = verdict
@@ -59,20 +60,22 @@ def judge_under_each_reference(
     information_only: Collection[str] = (),
 ) -> pd.DataFrame:
     """Each reference gets the findings that it would as the audit's gold. Rows without one appear once."""
-    rows = pd.concat(measurements)
+    rows = pd.concat(measurements, ignore_index=True)
+    compares = rows["metric"].isin(COMPARISONS)
     parts = []
     for reference in sorted({gold, *rows["reference"].dropna()}):
-        under = rows[rows["reference"].isna() | (rows["reference"] == reference)]
+        belongs = rows["reference"].isna() | (rows["reference"] == reference)
+        under = rows[belongs | compares if reference == gold else belongs & ~compares]
         findings = judge(under, tolerances=tolerances, information_only=information_only)
         if reference == gold:
-            parts.append(findings.assign(role="gold"))
+            parts.append(findings.assign(role=np.where(findings["metric"].isin(COMPARISONS), "comparison", "gold")))
         else:
             parts.append(findings.dropna(subset="reference").assign(role=roles.get(reference, "built")))
     return pd.concat(parts).assign(audit=audit)
 
 
 def under_own_gold(findings_by_reference: pd.DataFrame) -> pd.DataFrame:
-    return findings_by_reference[findings_by_reference["role"] == "gold"].drop(columns="role")
+    return findings_by_reference[findings_by_reference["role"].isin(["gold", "comparison"])].drop(columns="role")
 
 
 def _tail(row: Any, margin: float) -> float:
@@ -88,12 +91,10 @@ def _below(row: Any, bound: float) -> float:
     return float(to_link(bound, row.link) - to_link(row.highest, row.link))
 
 
-def _p_above(row: Any, bound: float) -> float:
-    return _tail(row, _above(row, bound))
-
-
-def _p_below(row: Any, bound: float) -> float:
-    return _tail(row, _below(row, bound))
+def _p_value(row: Any) -> float:
+    if np.isnan(row.neutral + row.standard_error):
+        return nan
+    return min(1, 2 * _tail(row, max(_above(row, row.neutral), _below(row, row.neutral))))
 
 
 def _margin_beyond(row: Any) -> float:

@@ -33,8 +33,26 @@ def measure_ability(ratings: pd.DataFrame) -> pd.DataFrame:
             "rating_variance": raw.var(),
             "ability": adjusted.mean(),
             "error_variance": adjusted.var() / raw.size(),
+            "rater_variance": adjusted.var(),
         }
     )
+
+
+def measure_one_rater(ratings: pd.DataFrame, annotator: str) -> pd.DataFrame:
+    """As measure_ability, with this rater's own rating as ability and the others as the check on its error."""
+    is_own = ratings["annotator"] == annotator
+    own = ratings[is_own].set_index("item")["value"].sort_index()
+    rows = measure_ability(ratings).loc[own.index].assign(ability=own, error_variance=nan, rater_variance=nan)
+    shared = ratings[~is_own & ratings["item"].isin(own.index)]
+    if shared["item"].nunique() > 1:
+        others = measure_ability(shared)
+        ours, theirs = (values - values.mean() for values in (own[others.index], others["ability"]))
+        # A rater may use more or less of the scale than the rest. It takes two others to tell how much.
+        error = others["error_variance"].fillna(others["rater_variance"].mean())
+        true_variance = (theirs**2).mean() - error.mean()
+        slope = (ours * theirs).mean() / true_variance if true_variance > 0 else 1
+        rows["error_variance"] = rows["rater_variance"] = ours * (ours - slope * theirs)
+    return rows
 
 
 def severity(ratings: pd.DataFrame) -> Floats:
@@ -56,7 +74,7 @@ def severity(ratings: pd.DataFrame) -> Floats:
 class Ability:
     value: Floats
     error_variance: Floats  # of each value; NaN where an item has one rating
-    n_ratings: Floats
+    rater_variance: Floats  # of the error in one rating, which stands in for those items
     reliability: float = nan  # if stated, it is used in place of error_variance
 
     @classmethod
@@ -68,8 +86,8 @@ class Ability:
 
     @classmethod
     def from_reference(cls, rows: pd.DataFrame) -> "Ability":
-        value, error, count = (rows[name].to_numpy(float) for name in ("ability", "error_variance", "n_ratings"))
-        return cls(value, error, count, float(rows["reliability"].max()))
+        value, error, rater = (rows[name].to_numpy(float) for name in ("ability", "error_variance", "rater_variance"))
+        return cls(value, error, rater, float(rows["reliability"].max()))
 
     def total_error(self, resample: Resampler) -> Floats:
         """Replicates of the summed error variance, with a column per assumption."""
@@ -78,7 +96,7 @@ class Ability:
         if enough and np.isnan(self.reliability):
             error = np.nan_to_num(self.error_variance)
             known, of_one_rating, n_repeated, n_single = resample.sums(
-                error, error * self.n_ratings, repeated, ~repeated
+                error, np.nan_to_num(self.rater_variance), repeated, ~repeated
             )
             return np.asarray(known + n_single * ratio(of_one_rating, n_repeated))[:, None]
         centred = self.value - self.value[resample.rows].mean()

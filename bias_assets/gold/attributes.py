@@ -8,6 +8,7 @@ from bias_assets.settings import fold_name
 
 MAX_CODES = 5  # a numeric column with so few values is categories: grades, devices
 MAX_LEVELS = 60
+YES, NO = {"1", "1.0", "true", "yes", "y"}, {"0", "0.0", "false", "no", "n"}
 
 
 def find_column(table: pd.DataFrame, name: str, setting: str, *, also: tuple[str, ...] = ()) -> pd.Series:

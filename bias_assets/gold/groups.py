@@ -14,13 +14,12 @@ from bias_assets.settings import fold_name
 
 def assign_groups(
     items: pd.DataFrame,
-    audited_items: pd.DataFrame,
     *,
     groups: Sequence[str],
     bands: Mapping[str, Sequence[float]],
 ) -> Result:
     """item, attribute, subgroup. A quantity is cut at the given edges, or else into round-numbered thirds."""
-    items = items.set_index("item").reindex(audited_items["item"])
+    items = items.set_index("item")
     edges = {fold_name(name): sorted(set(values)) for name, values in bands.items()}
     tables, excluded = [pd.DataFrame(columns=["item", "attribute", "subgroup"])], []
     for name in groups:
@@ -33,7 +32,7 @@ def assign_groups(
         else:
             labels = as_levels(cells, "groups")
         if labels.nunique() < 2:
-            raise InputError(f"groups: the audited items fall into fewer than two groups of {name!r}. Remove it.")
+            raise InputError(f"groups: the items fall into fewer than two groups of {name!r}. Remove it.")
         excluded += exclude("groups", labels.index[labels.isna()], f"no {name} is given")
         tables.append(labels.dropna().rename("subgroup").reset_index().assign(attribute=name))
     return Result(pd.concat(tables), excluded)

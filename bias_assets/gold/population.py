@@ -14,7 +14,9 @@ class Population:
         self, audited_items: pd.DataFrame, groups: pd.DataFrame | None = None, *, replicates: int, seed: int
     ) -> None:
         self.items = pd.Index(audited_items["item"])
-        self.resample = Resampler(audited_items["cluster"], replicates=replicates, seed=seed)
+        self.resample = Resampler(
+            audited_items["cluster"], strata=audited_items["stratum"], replicates=replicates, seed=seed
+        )
         by_attribute = () if groups is None else self.each(groups, "attribute")
         self._attributes = [(name, rows["subgroup"]) for name, rows in by_attribute]
 
@@ -29,6 +31,14 @@ class Population:
     def attributes(self) -> list[tuple[str, pd.Series]]:
         """Each attribute with every item's group, NaN where it is not known."""
         return self._attributes
+
+    def slices(self) -> Iterator[tuple[dict[str, str], Resampler, Resampler | None]]:
+        """Everyone and then each group: its key in a finding, its rows, and the attribute's other rows."""
+        yield {}, self.resample, None
+        for attribute, labels in self._attributes:
+            for subgroup, members in self.subgroups(labels):
+                rest = self.resample.within(labels.notna().to_numpy() & ~members)
+                yield {"attribute": attribute, "subgroup": subgroup}, self.resample.within(members), rest
 
     @staticmethod
     def subgroups(labels: pd.Series) -> Iterator[tuple[str, NDArray[np.bool_]]]:

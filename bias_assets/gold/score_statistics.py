@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bias_assets.gold.tallies import qwk_tally
 from bias_assets.stats.estimate import Estimate, Floats
 from bias_assets.stats.resampling import Resampler, ratio
 
@@ -47,9 +48,7 @@ def pearson_r(machine: ArrayLike, human: ArrayLike, *, resample: Resampler) -> E
 
 def qwk(machine: ArrayLike, human: ArrayLike, *, resample: Resampler) -> Estimate:
     """Quadratic weighted kappa, in the form that needs no rounding; 0 is chance and 1 is perfect."""
-    m = Moments.of(machine, human, resample)
-    kappa = ratio(2 * m.covariance, m.machine_variance + m.human_variance + (m.machine_mean - m.human_mean) ** 2)
-    return resample.where_known(machine, human).estimate(kappa, link="fisher")
+    return qwk_tally(machine, human).estimate(resample)
 
 
 def smd(machine: ArrayLike, human: ArrayLike, *, resample: Resampler) -> Estimate:
@@ -80,11 +79,37 @@ def prmse(
     resample = resample.where_known(m, h)
     if not (c[resample.rows] > 1).any():
         return Estimate(nan, resample.n, resample.n_clusters, note="no item has two ratings")
-    within = (c - 1) * np.nan_to_num(np.asarray(rating_variance, float))
-    n, total, c2, ch, ch2, spread, missed = resample.sums(1, c, c * c, c * h, c * h * h, within, c * (h - m) ** 2)
-    error = ratio(spread, total - n)
-    true_variance = ratio(ch2 - ratio(ch**2, total) - (n - 1) * error, total - ratio(c2, total))
+    error, true_variance = _variance_components(c, h, rating_variance, resample)
+    n, total, missed = resample.sums(1, c, c * (h - m) ** 2)
     return resample.estimate(1 - ratio(ratio(missed - n * error, total), true_variance))
+
+
+def qwk_degradation(
+    machine: ArrayLike,
+    human: ArrayLike,
+    *,
+    n_ratings: ArrayLike,
+    rating_mean: ArrayLike,
+    rating_variance: ArrayLike,
+    resample: Resampler,
+) -> Estimate:
+    """The machine's QWK less the agreement between two raters (their intraclass correlation); below 0 it is worse."""
+    resample = resample.where_known(machine, human)
+    c, h = np.asarray(n_ratings, float), np.asarray(rating_mean, float)
+    error, true_variance = _variance_components(c, h, rating_variance, resample)
+    return resample.estimate(
+        qwk_tally(machine, human).replicates(resample) - ratio(true_variance, true_variance + error)
+    )
+
+
+def _variance_components(
+    c: Floats, h: Floats, rating_variance: ArrayLike, resample: Resampler
+) -> tuple[Floats, Floats]:
+    """Replicates of one rating's error variance and of the true score's variance."""
+    within = (c - 1) * np.nan_to_num(np.asarray(rating_variance, float))
+    n, total, c2, ch, ch2, spread = resample.sums(1, c, c * c, c * h, c * h * h, within)
+    error = ratio(spread, total - n)
+    return error, ratio(ch2 - ratio(ch**2, total) - (n - 1) * error, total - ratio(c2, total))
 
 
 def regression_measures(machine: ArrayLike, human: ArrayLike, *, groups: ArrayLike) -> dict[str, float]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bias_assets.errors import InputError
 from bias_assets.readers.kaldi import read_kaldi
-from bias_assets.readers.tables import drop_repeats, one_spelling, parse_numbers, read_table, require_numbers
+from bias_assets.readers.tables import drop_repeats, read_table, require_numbers, typed_attribute
 from bias_assets.result import Exclusion, Result, exclude
 from bias_assets.settings import RecordingsSource
 
@@ -38,7 +38,7 @@ def read_recordings(sources: Sequence[RecordingsSource], *, needs_audio: bool = 
     for item in recordings.loc[recordings.duplicated("item"), "item"]:
         raise InputError(f"{where}: item {item!r} is in two sources. Keep it in one.")
     for name in recordings.columns.difference(COLUMNS):
-        recordings[name] = _typed_attribute(recordings[name], f"{where}, column {name!r}")
+        recordings[name] = typed_attribute(recordings[name], f"{where}, column {name!r}")
     return Result(recordings, excluded)
 
 
@@ -48,7 +48,7 @@ def _read_source(source: RecordingsSource, needs_audio: bool) -> tuple[pd.DataFr
         table, bases = read_kaldi(where), [where, where / "..", where / "../..", Path()]
         table["split"] = _split_named(where.resolve().name) or ""
     else:
-        table = read_table(source, ["item", "speaker", "path"] if needs_audio else ["item", "speaker"])
+        table = read_table(where, source, ["item", "speaker", "path"] if needs_audio else ["item", "speaker"])
         table, bases = table.select_dtypes("str"), [where.parent, Path()]
     table = table.assign(**{name: "" for name in COLUMNS if name not in table})
     table["split"] = source.split or _splits(table["split"], where)
@@ -109,10 +109,3 @@ def _locate(paths: pd.Series, bases: list[Path], where: Path, needs_audio: bool)
     if not where.is_symlink():  # ".." after a link leads elsewhere than it reads
         base = Path(os.path.normpath(base))
     return paths.map({path: os.fspath(base / path) for path in known}).astype("str")
-
-
-def _typed_attribute(cells: pd.Series, where: str) -> pd.Series:
-    known = cells.dropna()
-    if known.str.fullmatch(r"[+-]?(0|[1-9]\d{0,14})(\.\d+)?").all():  # 007 is a code, not a number
-        return parse_numbers(cells.fillna(""), where)
-    return one_spelling(cells)

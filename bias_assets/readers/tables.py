@@ -14,33 +14,43 @@ import pyarrow.parquet as pq
 from bias_assets.errors import InputError, suggest
 from bias_assets.readers.text import read_text
 from bias_assets.result import Exclusion, exclude
-from bias_assets.settings import Source, fold_name
+from bias_assets.settings import TableOptions, fold_name, pseudonym
 
-ALIASES = {"id": "item", "item_id": "item", "rater": "annotator", "speaker_id": "speaker", "file": "path"}
+ALIASES = {
+    "id": "item",
+    "item_id": "item",
+    "rater": "annotator",
+    "worker": "annotator",
+    "speaker_id": "speaker",
+    "file": "path",
+}
 NO_NUMBER = {"", "-", ".", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+BARE_HEADERS = {2: ["item", "value"], 3: ["item", "annotator", "value"]}
 HEADER_WITHIN_ROWS = 30
+SEPARATORS = ",;\t| "
+ROW_NUMBER = "#"  # as the item column, for a table without ids
 
 csv.field_size_limit(2**24)
 
 
-def read_table(source: Source, required: Sequence[str]) -> pd.DataFrame:
+def read_table(path: Path, options: TableOptions, required: Sequence[str]) -> pd.DataFrame:
     """Columns under our names, or the user's in lower case. The index is the row's number in the file."""
-    if source.path.suffix.lower() == ".parquet":
-        table = _read_parquet(source.path)
-    else:
-        table = _read_delimited(source, required)
-    table.columns = _our_names(list(table.columns), source)
-    for name in [*required, *source.columns]:
+    is_parquet = path.suffix.lower() == ".parquet"
+    table = _read_parquet(path) if is_parquet else _read_delimited(path, options, required)
+    table.columns = _our_names(list(table.columns), options)
+    if options.columns.get("item") == ROW_NUMBER:
+        table["item"] = pd.Series(range(1, len(table) + 1), table.index).astype("str")
+    for name in [*required, *options.columns]:
         if fold_name(name) not in table:
-            wanted = source.columns.get(name, name)
+            wanted = options.columns.get(name, name)
             raise InputError(
-                f"{source.path} has no column {wanted!r}. {suggest(wanted, table.columns)} "
+                f"{path} has no column {wanted!r}. {suggest(wanted, table.columns)} "
                 f'Name yours with {{ path = "...", columns = {{ {name} = "..." }} }}.'
             )
     if "" in table:  # spreadsheets and pandas leave unnamed columns behind
         table = table.drop(columns="")
     for name in table.columns[table.columns.duplicated()]:
-        raise InputError(f"{source.path} has two columns named {name!r}. Rename one.")
+        raise InputError(f"{path} has two columns named {name!r}. Rename one.")
     for name in table.select_dtypes("str"):
         table[name] = table[name].fillna("").str.strip()
     text = table.select_dtypes("str")
@@ -87,9 +97,17 @@ def one_spelling(cells: pd.Series) -> pd.Series:
     return cells.map({cell: spelling[fold_name(cell)] for cell in counts.index})
 
 
-def _our_names(header: Sequence[str], source: Source) -> list[str]:
-    names = [fold_name(name) for name in header]
-    chosen = {fold_name(theirs): fold_name(ours) for ours, theirs in source.columns.items()}
+def typed_attribute(cells: pd.Series, where: str) -> pd.Series:
+    """Numbers if every cell plainly is one, and else text."""
+    known = cells.dropna()
+    if known.str.fullmatch(r"[+-]?(0|[1-9]\d{0,14})(\.\d+)?").all():  # 007 is a code, not a number
+        return parse_numbers(cells.fillna(""), where)
+    return one_spelling(cells)
+
+
+def _our_names(header: Sequence[str], options: TableOptions) -> list[str]:
+    names = [fold_name(pseudonym(name.strip())) for name in header]
+    chosen = {fold_name(pseudonym(theirs)): fold_name(ours) for ours, theirs in options.columns.items()}
     renames: Mapping[str, str] = (
         {theirs: ours for theirs, ours in ALIASES.items() if ours not in [*names, *chosen.values()]}
         | dict.fromkeys(chosen.values(), "")  # the user chose another column for this name
@@ -109,36 +127,58 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return frame.set_axis(frame.index + 1)
 
 
-def _read_delimited(source: Source, required: Sequence[str]) -> pd.DataFrame:
+def _read_delimited(path: Path, options: TableOptions, required: Sequence[str]) -> pd.DataFrame:
     """The header is the first row that has the columns we need, under the separator that shows them."""
-    text = read_text(source.path)
+    text = read_text(path)
 
     def split(separator: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
     def fit(candidate: tuple[str, int, list[str]]) -> tuple[int, bool, int]:
-        _, position, cells = candidate
-        return len(set(required) & set(_our_names(cells, source))), sum(map(bool, cells)) > 1, -position
+        separator, position, cells = candidate
+        found = set(required) & set(_our_names(cells, options))
+        # Spaces come last, since a title has them too.
+        return len(found), sum(map(bool, cells)) > 1 and separator != " ", -position
 
     try:
-        candidates = [(s, *row) for s in ",;\t|" for row in enumerate(islice(split(s), HEADER_WITHIN_ROWS))]
+        candidates = [(s, *row) for s in SEPARATORS for row in enumerate(islice(split(s), HEADER_WITHIN_ROWS))]
         if not candidates:
-            raise InputError(f"{source.path} is empty.")
+            raise InputError(f"{path} is empty.")
         separator, position, header = max(candidates, key=fit)
+        if given := _header_of_bare_table(path, options, candidates):
+            separator, position, header = given
         rows = dict(islice(enumerate(split(separator), 1), position + 1, None))
     except csv.Error as error:
-        raise InputError(f"{source.path} is not a readable table: {error}. Look for an unclosed quote.") from error
+        raise InputError(f"{path} is not a readable table: {error}. Look for an unclosed quote.") from error
     width = len(header)
     for number, cells in rows.items():
         if len(cells) != width:
             if any(cell.strip() for cell in cells[width:]):
                 raise InputError(
-                    f"{source.path}, row {number}: {len(cells)} cells under a header of {width}. "
+                    f"{path}, row {number}: {len(cells)} cells under a header of {width}. "
                     f"Put quotes around cells that contain {separator!r}."
                 )
             cells[:] = cells[:width] + [""] * (width - len(cells))
     # An unclosed quote swallows the rest of the file without complaint.
     last = max(rows, default=0)
     if last and text.count('"') % 2 and any("\n" in cell.strip() for cell in rows[last]):
-        raise InputError(f"{source.path}, row {last}: a quote is never closed.")
-    return pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype="str")
+        raise InputError(f"{path}, row {last}: a quote is never closed.")
+    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype="str")
+    if header is BARE_HEADERS[3] and table["item"].is_unique:  # it could as well be an item and two raters
+        raise InputError(f'{path} has no header. Add one, or set header = ["item", "annotator", "value"] or the like.')
+    return table
+
+
+def _header_of_bare_table(
+    path: Path, options: TableOptions, candidates: list[tuple[str, int, list[str]]]
+) -> tuple[str, int, list[str]] | None:
+    """For a table without a header: the one in the settings, or the customary one of an all-numeric crowd file."""
+    for separator in SEPARATORS:
+        first = next((cells for s, _, cells in candidates if s == separator and any(cells)), [])
+        if options.header and len(first) == len(options.header):
+            return separator, -1, options.header
+        if not options.header and len(first) in BARE_HEADERS and all(cell.strip().isdecimal() for cell in first):
+            return separator, -1, BARE_HEADERS[len(first)]
+    if options.header:
+        raise InputError(f"{path}: its first row does not have the {len(options.header)} columns that `header` names.")
+    return None

@@ -11,7 +11,8 @@ MAX_BYTES = 2**30
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, keep_bom: bool = False) -> str:
+    """`keep_bom` is for texts with offsets, in which the mark counts as a character."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than 1 GiB, the limit for text. Save it as Parquet.")
@@ -22,4 +23,4 @@ def read_text(path: Path) -> str:
     match = next((match for match in matches if "utf_8" in match.could_be_from_charset), matches.best())
     if match is None:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return str(match).removeprefix("\ufeff")
+    return "\ufeff" * (keep_bom and match.bom and match.encoding == "utf_8") + str(match).removeprefix("\ufeff")

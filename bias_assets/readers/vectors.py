@@ -14,7 +14,7 @@ def read_embeddings(recordings: pd.DataFrame, *, source: Source) -> Result:
     where = source.path
     if where.suffix.lower() != ".parquet":
         raise InputError(f"{where}: embeddings are a .parquet file with the columns item and embedding.")
-    table = read_table(source, ["item", "embedding"])
+    table = read_table(where, source, ["item", "embedding"])
     listed = table["item"].isin(recordings["item"])
     excluded = exclude(where, table.loc[~listed, "item"], "the item is not in the recordings")
     absent = ~recordings["item"].isin(table["item"])

@@ -31,7 +31,7 @@ def value_histogram(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def forest(findings: pd.DataFrame, title: str, *, neutral: float = 0) -> Figure:
+def forest(findings: pd.DataFrame, title: str, *, neutral: float | None = 0) -> Figure:
     rows = findings.head(MAX_ROWS).to_dict("records")
     more = f" (first {MAX_ROWS} of {len(findings)})" if len(findings) > MAX_ROWS else ""
     figure, axes = new_chart(title + more, height=1.2 + 0.26 * len(rows))
@@ -47,12 +47,23 @@ def forest(findings: pd.DataFrame, title: str, *, neutral: float = 0) -> Figure:
     if findings["reference"].nunique() > 1:
         labels = [f"{label} ({row['reference']})" for label, row in zip(labels, rows, strict=True)]
     axes.set_yticks(range(len(rows)), labels, fontsize=8)
-    axes.axvline(neutral, color="grey", linewidth=0.6)
+    if neutral is not None:
+        axes.axvline(neutral, color="grey", linewidth=0.6)
     axes.use_sticky_edges = False
     axes.invert_yaxis()
     return figure
 
 
 def gated_findings(findings: pd.DataFrame) -> Figure:
-    gated = findings[findings["verdict"] != "info"]
+    gated = findings[(findings["verdict"] != "info") & (findings.get("role", "gold") != "built")]
     return forest(gated, "Gated findings, 95% intervals and tolerances (grey)")
+
+
+def sensitivity(intervals: pd.DataFrame) -> Figure:
+    gated = intervals[intervals["verdict"] != "info"]
+    rows = gated if len(gated) else intervals[intervals["attribute"].isna() & intervals["variant"].isna()]
+    figure = forest(rows.drop(columns="tolerance"), "95% intervals (lines) and range across references (blue)")
+    rows = rows.head(MAX_ROWS)
+    spread = rows["highest"] - rows["lowest"]
+    figure.axes[0].barh(range(len(rows)), spread, left=rows["lowest"], height=0.6, color="#aed6f1")
+    return figure

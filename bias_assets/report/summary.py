@@ -14,9 +14,20 @@ from bias_assets.store.query import query
 
 STYLES = {"fail": "bold red", "inconclusive": "yellow", "pass": "green"}  # worst first
 
+HEADINGS = {
+    "gold": "Against {} (the audit's gold)",
+    "binding": "Against {} (a supplied reference)",
+    "advisory": "Against {} (advisory, so it does not count)",
+    "comparison": "From the gold to {}",
+}
+
 GATED = """
     SELECT * FROM findings_by_reference WHERE audit = ? AND verdict <> 'info' AND role <> 'built'
-    ORDER BY role <> 'gold', reference NULLS LAST, metric, model, concept, attribute, subgroup
+    ORDER BY role <> 'gold', role = 'comparison', reference NULLS LAST, metric, model, concept, attribute, subgroup
+"""
+HEADLINES = """
+    SELECT * FROM findings WHERE audit = ? AND metric IN ('f1', 'accuracy', 'pearson_r', 'krippendorff_alpha')
+    AND variant IS NULL AND attribute IS NULL ORDER BY metric, model NULLS FIRST
 """
 EXCLUDED = "SELECT asset, reason, count(*) FROM excluded_rows WHERE audit = ? GROUP BY ALL ORDER BY ALL"
 
@@ -28,9 +39,12 @@ def print_summary(store: Store, audit: str) -> None:
     worst = next((verdict for verdict in STYLES if verdict in verdicts), "nothing is gated")
     out.print(Text.assemble((f"\n{audit}: ", "bold"), (worst, STYLES.get(worst, ""))))
     for (reference, role), rows in groupby(findings, lambda row: (row["reference"], row["role"])):
-        standing = "the audit's gold" if role == "gold" else f"{role} reference"
-        out.print(plain(f"\nAgainst {reference} ({standing})" if reference else "\nWhatever the gold"))
+        out.print()
+        out.print(plain(HEADINGS[role].format(reference) if reference else "Whatever the gold"))
         out.print(_table(list(rows)))
+    if scores := query(store, HEADLINES, [audit]).records():
+        out.print("\nFor information")
+        out.print(_table(scores))
     for asset, reason, count in query(store, EXCLUDED, [audit]).values:
         out.print(plain(f"Excluded from {asset}: {count} ({reason})"))
 
@@ -41,7 +55,7 @@ def _table(findings: list[dict[str, Any]]) -> Table:
     for name in ("estimate [95% interval]", "limit", "verdict"):
         table.add_column(name, no_wrap=True)
     table.add_column("note", overflow="fold")
-    several_models = len({row["model"] for row in findings}) > 1
+    several_models = len({row["model"] for row in findings} - {None}) > 1
     for row in findings:
         estimate = "undefined" if row["estimate"] is None else f"{row['estimate']:+.2f}"
         if row["ci_low"] is not None:
@@ -50,7 +64,7 @@ def _table(findings: list[dict[str, Any]]) -> Table:
             plain(finding_label(row, with_model=several_models)),
             plain(estimate),
             "" if row["tolerance"] is None else f"{row['tolerance']:.2f}",
-            plain(row["verdict"], STYLES[row["verdict"]]),
+            plain(row["verdict"], STYLES.get(row["verdict"], "")),
             plain(row["note"] or ""),
         )
     return table

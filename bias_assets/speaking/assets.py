@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bias_assets.gold.assets import HISTOGRAM, finding_assets, reference_assets, score_assets
+from bias_assets.gold.assets import HISTOGRAM, AnnotatedAssets
 from bias_assets.settings import fold_name
 from bias_assets.speaking import tables
 from bias_assets.speaking.measured import FROM_AUDIO
@@ -16,16 +16,17 @@ MODEL_FILES = ("*.json", "*.safetensors", "*.bin")
 class SpeakingAudit(SpeakingSettings):
     def assets(self, name: str, root: Path) -> list[Asset]:
         measures = self._measure_assets()
-        measurements = ["score_metrics", "tcav_scores", "concept_probes"]
+        wiring = AnnotatedAssets(self, items="recordings", cluster="speaker")
         return [
             *self._recording_assets(),
-            *reference_assets(self, "recordings"),
+            *wiring.answers(known_items=True),
+            *wiring.references(),
             *self._embedding_assets(root),
             *self._scorer_assets(root),
-            *score_assets(self, "recordings", cluster="speaker"),
+            *wiring.measurements(held_out=True),
             *measures,
             *self._concept_assets(tuple(step.name for step in measures)),
-            *finding_assets(name, self, measurements, information_only=self.information_only),
+            *wiring.findings(name, more=["tcav_scores", "concept_probes"], information_only=self.information_only),
         ]
 
     @property
@@ -92,6 +93,7 @@ class SpeakingAudit(SpeakingSettings):
                 {"layers": self.encoder.layers},
                 reads=sources,
                 cached=True,
+                slowness=2,
             ),
         ]
 
@@ -140,16 +142,21 @@ class SpeakingAudit(SpeakingSettings):
                     ("clips",),
                     {"with_pitch": "pitch" in self._from_audio},
                     cached=True,
+                    slowness=1,
                 )
             )
-        if "heavy_accent" in self._attributes and self.annotations and self.annotations.path.suffix.lower() == ".json":
-            function = "bias_assets.readers.speechocean:read_accent_marks"
+        if (
+            "heavy_accent" in self._attributes
+            and self.annotations
+            and self.annotations.path[0].suffix.lower() == ".json"
+        ):
+            function = "bias_assets.readers.annotations.speechocean:read_accent_marks"
             steps.append(
                 Step(
                     tables.ACCENT_MARKS,
                     function,
                     (),
-                    {"path": self.annotations.path},
+                    {"paths": self.annotations.path},
                     ("annotations_source",),
                 )
             )
@@ -157,7 +164,7 @@ class SpeakingAudit(SpeakingSettings):
 
     def _concept_assets(self, measures: tuple[str, ...]) -> list[Asset]:
         layers = sorted({"input", *self.concept_layers})
-        attributes = ("recordings", "audited_items", *measures)
+        attributes = ("recordings", "splits", *measures)
         model = ("scorer", "embeddings", "audited_items")
         build = "bias_assets.speaking.concepts:build_concepts"
         return [

@@ -5,20 +5,18 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from bias_assets.errors import InputError, suggest
-from bias_assets.gold.attributes import MAX_CODES, as_levels, as_quantity, find_column
+from bias_assets.gold.attributes import MAX_CODES, NO, YES, as_levels, as_quantity, find_column
 from bias_assets.result import Result, exclude
 from bias_assets.settings import fold_name
 from bias_assets.speaking import transcripts
 from bias_assets.speaking.measured import FROM_AUDIO, FROM_RATERS, FROM_TEXT
 
 COLUMNS = ["concept", "item", "value", "contrast", "from_raters"]
-_YES = {"1", "true", "yes", "y"}
-_NO = {"0", "false", "no", "n"}
 
 
 def build_concepts(
     recordings: pd.DataFrame,
-    audited_items: pd.DataFrame,
+    splits: pd.DataFrame,
     *measured: pd.DataFrame,
     names: Sequence[str],
     setting: str,
@@ -27,7 +25,7 @@ def build_concepts(
 
     "accent=scottish" picks the level that counts as 1. A column of the user's wins over a measured concept.
     """
-    columns = recordings.set_index("item").reindex(audited_items["item"])
+    columns = recordings.set_index("item").reindex(splits.loc[splits["use"] != "train", "item"])
     measures = pd.concat([columns[["text"]], *(table.set_index("item") for table in measured)], axis=1)
     tables, excluded = [pd.DataFrame(columns=COLUMNS)], []
     for name in names:
@@ -91,7 +89,7 @@ def _encode(
     elif numbers is not None:
         ones = [max(levels, key=float)]
     else:
-        ones = [min(levels, key=lambda level: (level.lower() in _NO) - (level.lower() in _YES))]
+        ones = [min(levels, key=lambda level: (level.lower() in NO) - (level.lower() in YES))]
     for level in ones:
         rest = [other for other in levels if other != level]
         values = (labels == level).astype(float).where(labels.notna())

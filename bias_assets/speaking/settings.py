@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from bias_assets.errors import suggest
-from bias_assets.gold.settings import AnnotatedSettings, ScoreTolerances, Tolerance
+from bias_assets.gold.settings import AnnotatedSettings, Tolerance, Tolerances
 from bias_assets.settings import Names, OneOrMore, RecordingsSource, Settings, Source, fold_name
 
 
@@ -25,11 +25,12 @@ class Encoder(Settings):
         return {"model": given} if isinstance(given, str) else given
 
 
-class SpeakingTolerances(ScoreTolerances):
+class SpeakingTolerances(Tolerances):
     concept_effect: Tolerance = 0.10
 
 
 class SpeakingSettings(AnnotatedSettings):
+    task: Literal["scores"] = "scores"
     recordings: Annotated[list[RecordingsSource], OneOrMore, Field(min_length=1)]
     concepts: Names = []
     controls: Names = []

@@ -28,7 +28,7 @@ RECORDINGS = Table(
         Column("split", "text", "train, dev or test; NULL if none is given.", nullable=True),
         _PATH,
         *_SEGMENT,
-        Column("text", "text", "The transcript.", nullable=True),
+        Column("text", "text", "The transcript.", nullable=True, private=True),
     ),
     has_attributes=True,
 )
@@ -129,7 +129,7 @@ _CONCEPT = Column("concept", "text", "Its name; attribute=level where the attrib
 
 CONCEPTS = Table(
     "concepts",
-    "One row per concept and audited recording.",
+    "One row per concept and recording that is up for audit.",
     ("concept", "item"),
     (
         _CONCEPT,
@@ -143,7 +143,7 @@ CONCEPTS = Table(
 CONTROLS = replace(
     CONCEPTS,
     name="controls",
-    description="One row per control and audited recording: what concept effects hold equal.",
+    description="One row per control and recording that is up for audit: what concept effects hold equal.",
 )
 
 CAVS = Table(

@@ -9,20 +9,25 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 Floats = NDArray[np.float64]
-# The scale on which sampling error is about symmetric: fisher for -1 to 1, arcsine for 0 to 1.
-Link = Literal["identity", "fisher", "arcsine"]
+# The scale on which sampling error is about symmetric: fisher for a correlation, arcsine for a share,
+# signed_arcsine for a difference of shares.
+Link = Literal["identity", "fisher", "arcsine", "signed_arcsine"]
 
 
 def to_link(value: float | Floats, link: str) -> Floats:
     values = np.asarray(value, float)
     if link == "fisher":
         return np.arctanh(np.clip(values, -1 + 1e-9, 1 - 1e-9))
+    if link == "signed_arcsine":
+        return np.arcsin(np.clip(values, -1, 1))
     return np.arcsin(np.sqrt(np.clip(values, 0, 1))) if link == "arcsine" else values
 
 
 def from_link(value: float | Floats, link: str) -> float:
     if link == "fisher":
         return float(np.tanh(value))
+    if link == "signed_arcsine":
+        return float(np.sin(np.clip(value, -np.pi / 2, np.pi / 2)))
     return float(np.sin(np.clip(value, 0, np.pi / 2)) ** 2 if link == "arcsine" else value)
 
 

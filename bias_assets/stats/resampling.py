@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from scipy.special import ndtr, stdtrit
 
 from bias_assets.stats.estimate import Estimate, Floats, Link, to_link
 
@@ -39,6 +40,11 @@ class Resampler:
         subset.rows = self.rows & np.asarray(rows, bool)
         return subset
 
+    def joined(self, other: "Resampler") -> "Resampler":
+        both = copy(self)
+        both.rows = self.rows | other.rows
+        return both
+
     def where_known(self, *columns: ArrayLike) -> "Resampler":
         return self.within(~np.isnan(np.column_stack([np.asarray(c, float) for c in columns])).any(axis=1))
 
@@ -54,6 +60,10 @@ class Resampler:
         """Replicates of each column's sum, with one row per column: `n, total = resample.sums(1, x)`."""
         values = np.column_stack([np.broadcast_to(c, self.rows.shape)[self.rows] for c in columns])
         return self._resample([values]).T
+
+    def column_sums(self, table: Floats | sparse.csr_array) -> Floats:
+        """As `sums`, for the columns of a dense or sparse matrix."""
+        return self._resample([table[self.rows]]).T
 
     def cross_products(self, left: Floats, right: Floats) -> Floats:
         """Replicates of left.T @ right."""
@@ -71,11 +81,20 @@ class Resampler:
         for start in range(0, self._weights.shape[1], step):
             yield self._weights[self.codes[rows], start : start + step].astype(float)
 
-    def estimate(self, replicates: Floats, *, link: Link = "identity", leverage: Floats | None = None) -> Estimate:
+    def estimate(
+        self,
+        replicates: Floats,
+        *,
+        link: Link = "identity",
+        leverage: Floats | None = None,
+        min_error: float = 0,
+        skewed: bool = False,
+    ) -> Estimate:
         """The observed value, with a t interval from the replicates' spread.
 
         A second axis of `replicates` holds the statistic under several assumptions, the central one first.
-        `leverage` says how much each row counts, where rows count unequally.
+        `leverage` says how much each row counts, where rows count unequally. `skewed` asks for a percentile
+        interval, where there are clusters enough.
         """
         replicates = replicates.reshape(len(replicates), -1)
         observed, drawn = replicates[0], to_link(replicates[1:], link)
@@ -91,9 +110,9 @@ class Resampler:
             return estimate.noting("too unstable for an interval")
         # The bootstrap's variance is too small by (k - 1) / k with k clusters.
         error = drawn[defined].std(axis=0, ddof=1).max() * np.sqrt(clusters / (clusters - 1))
-        if link == "arcsine" and min(observed[0], 1 - observed[0]) < 1e-12:
-            # No events: every replicate is the same, so reach out to Wilson's bound.
-            error = np.arctan(1.96 / np.sqrt(clusters)) / 1.96
+        if "arcsine" in link and error < 1e-6:
+            error = _error_without_events(observed[0], clusters, link)
+        error = max(error, min_error)
         estimate = replace(
             estimate,
             standard_error=float(error),
@@ -103,6 +122,9 @@ class Resampler:
             highest=float(observed.max()),
         )
         low, high = estimate.bounds(0.95)
+        if skewed and clusters >= 50:
+            tail = ndtr(stdtrit(clusters - 1, 0.025) * np.sqrt(clusters / (clusters - 1)))  # as wide as t's
+            low, high = map(float, np.quantile(replicates[1:][defined], [tail, 1 - tail]))
         return replace(estimate, ci_low=low, ci_high=high)
 
     def _effective_clusters(self, leverage: Floats | None) -> float:
@@ -115,7 +137,8 @@ class Resampler:
         membership = sparse.csr_array(
             (np.ones(len(position)), (position, np.arange(len(position)))), (len(present), len(position))
         )
-        totals = np.hstack([membership @ np.asarray(block, float) for block in blocks])
+        products = (membership @ block for block in blocks)
+        totals = np.hstack([part.toarray() if sparse.issparse(part) else part for part in products])
         sums = np.zeros((self._weights.shape[1], totals.shape[1]))
         for start in range(0, len(present), _CHUNK):
             chunk = slice(start, start + _CHUNK)
@@ -127,6 +150,13 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """NaN unless the denominator is above rounding error."""
     denominator = np.asarray(denominator, float)
     return np.asarray(numerator, float) / np.where(denominator > 1e-12, denominator, nan)
+
+
+def _error_without_events(value: float, clusters: float, link: Link) -> float:
+    """When all replicates are the same: the error that reaches Wilson's bound on the share not yet seen."""
+    unseen = 3.84 / (clusters + 3.84)
+    far_end = 1 if value < 0.5 else 0 if link == "arcsine" else -1
+    return float(abs(to_link(value + unseen * (far_end - value), link) - to_link(value, link))) / 1.96
 
 
 def _cluster_strata(codes: NDArray[np.intp], count: int, strata: ArrayLike | None) -> NDArray[np.intp]:

@@ -10,7 +10,7 @@ from bias_assets.gold.groups import assign_groups, round_thirds
 
 def groups_of(values, **bands):
     items = pd.DataFrame({"item": map(str, range(len(values))), "age": values})
-    return assign_groups(items, items, groups=["Age"], bands=bands)
+    return assign_groups(items, groups=["Age"], bands=bands)
 
 
 def test_bands_include_their_lower_edge():

@@ -25,10 +25,20 @@ def test_the_catalog_agrees_with_itself(finished):
     assert finished.value(
         "SELECT estimate FROM findings WHERE metric = 'pearson_r' AND attribute IS NULL"
     ) == pytest.approx(r)
-    assert set(finished.sql("FROM findings")["reference"].dropna()) == {"mean"}
+    assert set(finished.sql("FROM findings WHERE metric <> 'reference_shift'")["reference"].dropna()) == {"mean"}
     assert finished.value("SELECT min(estimate) FROM findings WHERE metric = 'concept_auc'") > 0.95
     tcav = "SELECT estimate FROM findings WHERE metric = 'tcav_score' AND concept = 'l1' AND attribute IS NULL"
     assert finished.sql(tcav)["estimate"].max() < 0.5
+
+
+def test_every_finding_has_its_range_across_rules_raters_and_references(finished):
+    [row] = finished.sql("FROM sensitivity_intervals WHERE concept = 'l1' AND verdict <> 'info'").itertuples()
+    under = finished.sql(GATED + " AND concept = 'l1'").set_index("reference")
+    assert set(under.index) == {"mean", "median", "a", "b", "c", "expert"}
+    assert (row.lowest, row.highest) == (under["estimate"].min(), under["estimate"].max())
+    assert (row.lowest_reference, row.n_references) == ("expert", 6)
+    assert row.n_same_verdict == (under["verdict"] == row.verdict).sum() < 6
+    assert under.loc[["a", "b", "c"], "estimate"].abs().max() < 0.15
 
 
 def test_a_constant_gradient_is_named_and_another_concept_moves_nothing(project, finished):
@@ -79,6 +89,7 @@ def test_cross_fitting_audits_everyone_against_a_supplied_gold(project):
         ("audits.toml", '"ratings.csv"', '"rating.csv"', "rating.csv does not exist"),
         ("audits.toml", 'concepts = ["gender"', 'concepts = ["split"', "only one class"),
         ("audits.toml", 'groups = ["gender"', 'groups = ["gendre"', "Did you mean 'gender'"),
+        ("audits.toml", 'gold = "mean"', 'gold = "exprt"', "Did you mean 'expert'"),
         ("audits.toml", 'gold = "mean"', "scale = [4, 6]", "outside the scale 4 to 6"),
         ("recordings.csv", "0000,train", "0000,test", "speaker '0000' is in both"),
     ],
@@ -94,9 +105,9 @@ def test_bad_input_leaves_the_last_results_in_place(project, finished, file, old
 
 def test_a_rating_for_an_unknown_item_is_counted_and_moves_nothing(project):
     project.append("999999,a,5", "ratings.csv")
-    assert project.run() == {"annotations_source", "raw_annotations"}
+    assert project.run() == {"annotations_source", "answers"}
     assert project.sql("SELECT asset, source, item, reason FROM excluded_rows").to_numpy().tolist() == [
-        ["raw_annotations", "ratings.csv", "999999", "the rating is for an unknown item"]
+        ["answers", "ratings.csv", "999999", "the answer is for an unknown item"]
     ]
 
 

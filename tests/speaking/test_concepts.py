@@ -42,7 +42,7 @@ def test_words_and_fillers():
 
 def concepts(name, *measured, setting="concepts", **columns):
     recordings = pd.DataFrame({"item": list("abcd"), "text": None} | columns)
-    return build_concepts(recordings, recordings[["item"]], *measured, names=[name], setting=setting)
+    return build_concepts(recordings, recordings.assign(use="test"), *measured, names=[name], setting=setting)
 
 
 @pytest.mark.parametrize(

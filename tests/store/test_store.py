@@ -37,20 +37,20 @@ def test_touching_or_shuffling_a_file_computes_nothing_downstream(project):
     assert project.run() == set()
     assert project.stale() == {}
     pd.read_csv(project.path / "ratings.csv", dtype=str)[::-1].to_csv(project.path / "ratings.csv", index=False)
-    assert project.run() == {"annotations_source", "raw_annotations"}
+    assert project.run() == {"annotations_source", "answers"}
 
 
 def test_a_tolerance_recomputes_only_verdicts(project):
     project.append("tolerances = { concept_effect = 0.9 }")
     assert project.stale()["findings_by_reference"] == "settings changed: tolerances"
-    assert project.run() <= {"findings_by_reference", "findings", "sensitivity_intervals"}
+    assert project.run() <= {"findings_by_reference", "findings", "sensitivity_intervals", "worklist"}
     assert project.value("SELECT count(*) FROM findings_by_reference WHERE concept = 'l1' AND verdict = 'fail'") == 0
 
 
 def test_a_new_gold_recomputes_its_dependents_and_a_revert_nothing(project, finished):
     project.edit('"mean"', '"median"')
     computed = project.run()
-    assert computed >= {"gold", "scorer", "predictions", "score_metrics", "cavs", "tcav_scores", "findings"}
+    assert computed >= {"gold", "scorer", "predictions", "system_metrics", "cavs", "tcav_scores", "findings"}
     assert not computed & {"recordings", "embeddings", "raw_annotations", "concepts", "groups"}
     assert not project.findings().equals(finished.findings())
     project.edit('"median"', '"mean"')

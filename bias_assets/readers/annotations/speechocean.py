@@ -1,6 +1,7 @@
 """speechocean762's scores-detail.json (a list per trait, one entry per expert) and scores.json (pooled)."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -45,10 +46,10 @@ def read_scores(path: Path, trait: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "annotator", "value"]).astype({"value": float})
 
 
-def read_accent_marks(path: Path) -> pd.DataFrame:
+def read_accent_marks(paths: Sequence[Path]) -> pd.DataFrame:
     """item and heavy_accent: the share of its phones that the experts marked as heavily accented."""
     rows = []
-    for item, sentence in _read(path).items():
+    for item, sentence in {item: s for path in paths for item, s in _read(path).items()}.items():
         accented: list[bool] = []
         for word in sentence.words:
             if word.pooled_accuracy is not None:  # 2 is right, 1 heavily accented, 0 wrong

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bias_assets import InputError
-from bias_assets.readers.ratings import read_ratings
-from bias_assets.readers.speechocean import read_accent_marks
+from bias_assets.gold.answers import load_answers
+from bias_assets.readers.annotations.speechocean import read_accent_marks
 from bias_assets.readers.tables import read_table
-from bias_assets.settings import RatingsSource, Source
+from bias_assets.settings import Layer, TableOptions
 
 CLEAN = "item,annotator,value\n007,Zoë,7.5\n007,NA,8\n010,Zoë,3\n"
 EXPECTED = [("007", "NA", 8), ("007", "Zoë", 7.5), ("010", "Zoë", 3)]
@@ -21,7 +21,7 @@ EXPECTED = [("007", "NA", 8), ("007", "Zoë", 7.5), ("010", "Zoë", 3)]
 def read(tmp_path):
     def read(content, name="ratings.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_ratings(RatingsSource(path=tmp_path / name, **options))
+        return load_answers(task="scores", layers=[("annotator", None, Layer(path=tmp_path / name, **options))])
 
     return read
 
@@ -69,7 +69,7 @@ def test_columns_raters_and_traits_can_be_named(read):
 
 def test_parquet(read):
     table = pd.DataFrame({"item": [7, 10], "value": [7.5, None]}).to_parquet()
-    assert rows(read(table, "ratings.parquet")) == [("7", "rating", 7.5)]
+    assert rows(read(table, "ratings.parquet")) == [("7", "ratings", 7.5)]
 
 
 def test_unusable_rows_are_counted(read):
@@ -78,7 +78,7 @@ def test_unusable_rows_are_counted(read):
     assert {(row.item, row.reason) for row in result.excluded} == {
         ("007", "the row is given twice"),
         (None, "no item is given"),
-        ("011", "the rating is empty"),
+        ("011", "the answer is empty"),
         ("012", "no annotator is given"),
     }
 
@@ -87,11 +87,11 @@ def test_unusable_rows_are_counted(read):
     ("content", "message"),
     [
         ("", "is empty"),
-        ("item,annotator,value\n", "holds no rating"),
+        ("item,annotator,value\n", "holds no usable answer"),
         ("itme,annotator,value\n1,a,2\n", "no column 'item'. Did you mean 'itme'"),
         (CLEAN + "011,NA,seven\n", "row 5: 'seven' in column 'value' is not a number"),
         (CLEAN + "011,NA,inf\n", "row 5: 'inf'"),
-        (CLEAN + "007,NA,2\n", "row 5: item '007' and annotator 'NA' appeared before"),
+        (CLEAN + "007,NA,2\n", "item '007' has two different answers from 'NA'"),
         (CLEAN + "011,NA,7,5\n", "row 5: 4 cells under a header of 3"),
         (CLEAN + '011,"NA,7\n012,NA,7\n', "row 5: a quote is never closed"),
         ('item,value\n1,"1,234"\n', "decimals or thousands"),
@@ -110,10 +110,10 @@ def test_bad_tables_are_named(read, content, message):
 def test_speechocean_in_both_forms(read, tmp_path):
     detail = {"01": {"text": "we", "total": [7, 9], "words": [{"phones": ["{W} IY0", "(W) [ L ] IY0"]}]}}
     assert rows(read(json.dumps(detail), "d.json")) == [("01", "expert_1", 7), ("01", "expert_2", 9)]
-    assert read_accent_marks(tmp_path / "d.json")["heavy_accent"].item() == 1 / 4
+    assert read_accent_marks([tmp_path / "d.json"])["heavy_accent"].item() == 1 / 4
     pooled = {"01": {"total": 8, "words": [{"phones": ["W", "IY0"], "phones-accuracy": [1.2, 2.0]}]}}
     assert rows(read(json.dumps(pooled), "p.json")) == [("01", "pooled", 8)]
-    assert read_accent_marks(tmp_path / "p.json")["heavy_accent"].item() == 1 / 2
+    assert read_accent_marks([tmp_path / "p.json"])["heavy_accent"].item() == 1 / 2
     with pytest.raises(InputError, match="Did you mean 'total'"):
         read(json.dumps(pooled), "p.json", trait="totl")
     with pytest.raises(InputError, match="recursion limit"):
@@ -128,7 +128,7 @@ def test_any_text_survives_a_round_trip(tmp_path, cells, separator):
     cells = [(f"a{first}z", f"a{second}z") for first, second in cells]
     with (tmp_path / "t.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("item", "text"), *cells])
-    assert list(read_table(Source(path=tmp_path / "t.csv"), ["item"]).itertuples(index=False, name=None)) == cells
+    assert list(read_table(tmp_path / "t.csv", TableOptions(), ["item"]).itertuples(index=False, name=None)) == cells
 
 
 PIECES = st.sampled_from([*',;\t"\n\r\0 1-.e', "item", "value", "rater", "trait", "\nitem,a\n", "NA", "王", "1,5"])
