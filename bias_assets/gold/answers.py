@@ -104,7 +104,9 @@ def _known(answers: pd.DataFrame, items: pd.DataFrame | None) -> Result:
     meets = known
     if items is None:
         layers = answers.groupby(["role", "layer"]).ngroup()
-        meets = (layers.groupby(answers["item"]).transform("nunique") > 1) | (layers.max() == 0)
+        meets = (layers.groupby(answers["item"]).transform("nunique") > 1) | (
+            answers["source"].nunique() == 1 or layers.max() == 0
+        )
     whole = [answers["role"], answers["layer"].mask(answers["role"] == "annotator", "")]
     strays = answers[~meets.groupby(whole).transform("any")]
     if len(strays):

@@ -1,7 +1,6 @@
 """Measurements of each system's labels, under each reference."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from bias_assets.findings.measurements import Limit, Row, measured, measurements
 from bias_assets.gold.contest import Contest
 from bias_assets.gold.merges import merged
 from bias_assets.gold.tallies import Tally, against_the_rest, both_known, same_answer
+from bias_assets.stats.estimate import Estimate
 from bias_assets.stats.resampling import Resampler, ratio
 
 
@@ -40,10 +40,14 @@ def _accuracy(contest: Contest, model: str, reference: str) -> Iterator[Row]:
     for key, group, rest in contest.population.slices():
         yield measured("accuracy", tally.estimate(group).noting(contest.dependence(reference, model)), "share") | key
         if rest:
-            sides = group.within(tally.known), rest.within(tally.known)
-            floor = np.sqrt(sum(map(partial(_least_variance, tally), sides)))
-            gap = against_the_rest(tally.replicates, *sides, min_error=floor)
+            gap = accuracy_gap(tally, group.within(tally.known), rest.within(tally.known))
             yield measured("accuracy_gap", gap, "share", neutral=0, limit=limit) | key
+
+
+def accuracy_gap(accuracy: Tally, group: Resampler, rest: Resampler) -> Estimate:
+    """The group's accuracy less everyone else's; 0 means that it is served equally well."""
+    floor = np.sqrt(_least_variance(accuracy, group) + _least_variance(accuracy, rest))
+    return against_the_rest(accuracy.replicates, group, rest, min_error=floor)
 
 
 def _least_variance(tally: Tally, side: Resampler) -> float:

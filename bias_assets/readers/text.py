@@ -1,5 +1,6 @@
 """Bytes to text, for every reader."""
 
+from math import inf
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -16,7 +17,7 @@ def read_text(path: Path, *, keep_bom: bool = False) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than 1 GiB, the limit for text. Save it as Parquet.")
-        matches = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0)
+        matches = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=inf)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path in the settings.") from error
     # Valid UTF-8 is UTF-8, even where a guess from letter frequencies says otherwise.

@@ -22,7 +22,8 @@ SPANS = {
         annotators.sed = "d/prodigy_neurotrial/sed_neuro_ner_non_drug_60.jsonl"
         references.final = "d/prodigy_neurotrial/ct_neuro_60_target_annotated_ds_round_3.jsonl"
         gold = "final" """,
-    "dice": """annotators = { expert = "d/doccano_dice_it/expert.jsonl", annotator = "d/doccano_dice_it/annotator.jsonl" }
+    "dice": """annotators.expert = "d/doccano_dice_it/expert.jsonl"
+        annotators.annotator = "d/doccano_dice_it/annotator.jsonl"
         references.final = "d/doccano_dice_it/gold_standard.jsonl"
         gold = "final" """,
     "leoka": """annotations = "d/labelstudio_leoka/LEOKA_team_8.json"

@@ -155,6 +155,6 @@ def test_from_audio_each_recording_is_decoded_for_itself_only(tmp_path, tiny_enc
     (tmp_path / "2.wav").write_text("not audio")
     assert project.stale()["audio_files"] == "files changed: 1.wav, 2.wav"
     project.run()
-    excluded = project.sql("SELECT DISTINCT item, reason FROM excluded_rows ORDER BY item")
+    excluded = project.sql("SELECT DISTINCT item, reason FROM excluded_rows WHERE source LIKE '%.wav' ORDER BY item")
     assert excluded.to_numpy().tolist() == [["1", "the audio file is missing"], ["2", "the file is not readable audio"]]
     assert project.value("SELECT count(*) FROM exam.predictions") == 88

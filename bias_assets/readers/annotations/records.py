@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from bias_assets.errors import InputError
@@ -18,7 +19,7 @@ from bias_assets.readers.annotations.answer import (
 Record = dict[str, Any]
 SPAN_FIELDS = ("spans", "entities", "label", "labels", "annotations")
 VALUE_FIELDS = ("accept", "label", "labels", "cats", "score", "rating", "prediction")
-UNTOUCHED = 'an empty doccano example may be untouched (if they were all read, set empty = "nothing")'
+UNTOUCHED = 'the doccano example looks untouched (if all were read, set empty = "nothing")'
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
 
 
@@ -36,7 +37,8 @@ def read_records(records: list[Record], request: Request) -> list[Answer]:
                 answer.attributes = request.attributes_in(record.get("meta"), record.get("metadata"), record)
                 if request.role == "reference" and "versions" in record:
                     answer.attributes["adjudicated"] = "true"
-                answer.skipped = _why_skipped(part, value, request, is_prodigy)
+                if part.get("answer", "accept") != "accept":
+                    answer.skipped = "the example was rejected or ignored"
                 answers.append(answer)
                 times.append(float(answer.position or 0))
     if all(answer.value is None for answer in answers):
@@ -45,8 +47,12 @@ def read_records(records: list[Record], request: Request) -> list[Answer]:
             f"{request.path} has no {request.task} under {', '.join(fields)}. Check `task`, or name the field "
             'with columns = { value = "..." }.'
         )
-    for answer in answers if request.task == "spans" else ():
-        answer.value = answer.value or []
+    if request.task == "spans":
+        is_doccano = not is_prodigy and not any("spans" in record for record in records)
+        for answer in _untouched(answers, request, is_doccano=is_doccano):
+            answer.skipped = UNTOUCHED
+        for answer in answers:
+            answer.value = answer.value or []
     return keep_latest(answers, times) if is_prodigy else answers
 
 
@@ -82,10 +88,15 @@ def _span(span: Any) -> RawSpan:
     return raw_span(start, end, span.get("label", span.get("type", span.get("entity_group"))), span.get("text"))
 
 
-def _why_skipped(record: Record, value: Any, request: Request, is_prodigy: bool) -> str | None:
-    if record.get("answer", "accept") != "accept":
-        return "the example was rejected or ignored"
-    # doccano lists every example in each member's file, read or not.
-    in_doubt = request.role == "annotator" and not is_prodigy and "spans" not in record
-    untouched = request.layer.empty == "untouched" if request.layer.empty else in_doubt
-    return UNTOUCHED if request.task == "spans" and not value and untouched else None
+def _untouched(answers: list[Answer], request: Request, *, is_doccano: bool) -> list[Answer]:
+    """doccano lists every example in each member's file, read or not, and shows them in the order of their ids.
+
+    So an empty example among marked ones was read, and a run of them before or after was not.
+    """
+    if request.layer.empty:
+        return [answer for answer in answers if not answer.value and request.layer.empty == "untouched"]
+    if not is_doccano or request.role != "annotator" or any(answer.item is None for answer in answers):
+        return []
+    ordered = sorted(answers, key=lambda answer: (len(answer.item or ""), answer.item))
+    ends = [list(takewhile(lambda answer: not answer.value, side)) for side in (ordered, ordered[::-1])]
+    return [answer for run in ends if len(run) > 1 for answer in run]
