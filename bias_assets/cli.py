@@ -1,5 +1,6 @@
 """The bias-assets command. Each command imports what it needs, so that the light ones start at once."""
 
+import io
 import json
 import os
 import sys
@@ -36,7 +37,7 @@ def demo(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
 
 @app.command()
 def init(
-    kind: Annotated[str, typer.Argument(help="The kind of audit, such as speaking.")],
+    kind: Annotated[str, typer.Argument(help="The kind of audit: speaking or gold.")],
     folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(),
 ) -> None:
     """Write a commented audits.toml."""
@@ -121,6 +122,8 @@ def ui(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Chinese group name must not crash an ASCII terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:

@@ -1,6 +1,7 @@
 """The parts of audits.toml that every kind of audit shares."""
 
 import hashlib
+import unicodedata
 from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,7 +14,7 @@ from bias_assets.steps import Asset
 
 def fold_name(name: str) -> str:
     """Column names match whatever their letter case and spacing."""
-    return "_".join(name.lower().split())
+    return "_".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
 def _as_list(value: Any) -> Any:

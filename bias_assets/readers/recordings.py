@@ -51,6 +51,7 @@ def _read_source(source: RecordingsSource, needs_audio: bool) -> tuple[pd.DataFr
         table = read_table(where, source, ["item", "speaker", "path"] if needs_audio else ["item", "speaker"])
         table, bases = table.select_dtypes("str"), [where.parent, Path()]
     table = table.assign(**{name: "" for name in COLUMNS if name not in table})
+    table["speaker"] = table["speaker"].str.normalize("NFC")  # or one person could be in two splits
     table["split"] = source.split or _splits(table["split"], where)
 
     excluded = []

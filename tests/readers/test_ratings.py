@@ -61,6 +61,12 @@ def test_a_wide_table_equals_the_long_one(read):
     assert rows(read("item,a,b\n1,7,8\n2,3,\n")) == rows(read("item,annotator,value\n1,a,7\n1,b,8\n2,a,3\n"))
 
 
+def test_remarks_and_a_row_of_totals_are_not_ratings(read):
+    result = read("item,a,remarks\n1,7,checked\n2,3,\nTotal,10,\n")
+    assert rows(result) == [("1", "a", 7), ("2", "a", 3)]
+    assert [row.reason for row in result.excluded] == ["the row sums up the others"]
+
+
 def test_columns_raters_and_traits_can_be_named(read):
     assert rows(read("item,essay,h1,system\nx,1,7,9\n", columns={"item": "Essay"}, raters=["H1"])) == [("1", "h1", 7)]
     assert rows(read("item,rater,fluency,total\n1,a,7,9\n", trait="fluency")) == [("1", "a", 7)]
@@ -97,7 +103,7 @@ def test_unusable_rows_are_counted(read):
         ('item,value\n1,"1,234"\n', "decimals or thousands"),
         ("item,a,a\n1,2,3\n", "two columns named 'a'"),
         ("item,a,b,years\n1,2,3,31\n2,4,5,45\n", "'years' is on another scale"),
-        ("item,a,b,city\n1,2,3,Oslo\n", "raters = "),
+        ("item,a,b,room\n1,2,3,4\n2,2,3,4b\n", "raters = "),
         ("item,rater,trait,value\n1,a,fluency,7\n1,a,total,9\n", "set `trait`"),
     ],
 )

@@ -11,6 +11,7 @@ VALUE_NAMES = {
     "scores": ["value", "rating", "score", "prediction"],
     "labels": ["value", "label", "prediction", "class"],
 }
+SUMMARY_WORDS = {"total", "grand total", "sum", "mean", "average", "合计", "总计", "平均"}
 ABOUT_THE_ITEM = {"item", "text", "cluster", "adjudicated"}
 _NAME_THE_RATERS = 'If that column is not a rater, list those that are: { path = "...", raters = ["a", "b"] }.'
 
@@ -19,6 +20,8 @@ def read_value_table(request: Request) -> pd.DataFrame:
     where, layer = request.path, request.layer
     table = _select_trait(read_table(where, layer, ["item"]).select_dtypes("str"), request)
     about = table[[name for name in table if name in {"item", "text", *request.attributes}]]
+    if len(table) and table["item"].iloc[-1].lower().rstrip(":") in SUMMARY_WORDS:
+        about = about.assign(skipped=pd.Series({table.index[-1]: "the row sums up the others"}))
     trait = layer.trait and fold_name(layer.trait)
     column = trait if trait in table else next((name for name in VALUE_NAMES[request.task] if name in table), None)
     # Among annotators' columns, one called "score" or "label" may be anything, so it proves nothing.
@@ -32,6 +35,8 @@ def read_value_table(request: Request) -> pd.DataFrame:
         raise InputError(f'{where} has no column "value". Name it with columns = {{ value = "..." }}.')
 
     raters = [fold_name(name) for name in layer.raters] or [c for c in table if c not in {*ABOUT_THE_ITEM, *about}]
+    if request.task == "scores" and not layer.raters:  # a column without any number holds remarks
+        raters = [name for name in raters if parse_numbers(table[name], where).notna().any()]
     for name in set(raters) - set(table.columns):
         raise InputError(f"{where} has no column {name!r}. {suggest(name, table.columns)}")
     if not raters:
