@@ -163,3 +163,22 @@ def test_scores_with_a_pass_mark_and_no_annotators(tmp_path):
 
 def test_the_template_loads(tmp_path):
     assert "worklist" in load_project(write_template("gold", tmp_path)).audits["ner"].assets
+
+
+def test_span_tables_without_texts_and_a_lone_annotator(tmp_path):
+    settings = """[audits.two]
+        kind = "gold"
+        task = "spans"
+        annotations = "marks.csv"
+        [audits.one]
+        kind = "gold"
+        task = "spans"
+        annotations = { path = "marks.csv", annotator = "x" }
+        systems.s = { path = "marks.csv", annotator = "y" }"""
+    folder = Folder(tmp_path, settings)
+    rows = "".join(f"{n},x,0,4,A\n{n},y,0,{4 + n % 2},A\n" for n in range(20))
+    (tmp_path / "marks.csv").write_text("item,annotator,start,end,label\n" + rows + "20,x,,,\n20,y,,,\n")
+    folder.run()
+    assert folder.value("SELECT estimate FROM two.agreement WHERE metric = 'annotator_f1'") == 0.5
+    scores = "SELECT estimate FROM findings WHERE audit = 'one' AND metric = 'f1' AND model = 's' AND variant IS NULL"
+    assert folder.value(scores) == 0.5

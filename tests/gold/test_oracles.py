@@ -1,8 +1,13 @@
 """Public annotation sets, from the files as they are, against figures from seqeval, nervaluate and others."""
 
+from itertools import combinations
+
 import pandas as pd
 import pytest
 
+from bias_assets import Resampler, Scoreboard
+from bias_assets.gold.answers import load_answers
+from bias_assets.settings import Layer
 from tests.support import Folder
 
 LANGUAGES = ["amh", "hau", "pcm", "yor", "luo"]
@@ -217,3 +222,36 @@ def test_a_vendors_scores_from_one_csv(audits):
     found += [row(audits, "rsm", "conditional_score_difference", attribute="L1", **key).estimate]
     assert found == pytest.approx([0.7797697, 0.0235125, 0.6696885, 0.0379858, -0.0099583], abs=1e-7)
     assert figure(audits, "rsm", "annotator_qwk") == 0.8333
+
+
+def layers_of(folder, files, **options):
+    layers = [("annotator", name, Layer(path=folder / file, **options)) for name, file in files.items()]
+    return load_answers(task="spans", layers=layers).rows.pivot(index="item", columns="annotator", values="value")
+
+
+@pytest.mark.parametrize(
+    ("strict", "scores"),
+    [
+        (False, [0.9684, 0.9387, 0.9045, 0.9485, 0.9215, 0.9535]),
+        (True, [0.9684, 0.9385, 0.9045, 0.9481, 0.9215, 0.9531]),
+    ],
+)
+def test_every_pair_of_conll_layers(shared, strict, scores):
+    files = {name: f"{name}.tsv" for name in ("original", "conllpp", "reiss", "clean")}
+    answers = layers_of(shared / "annotations/conll03_four_golds", files, strict_iob2=strict)
+    pairs, resample = list(combinations(files, 2)), Resampler(answers.index, replicates=10)
+    tallies = [Scoreboard("spans").tallies(answers[a], answers[b])[None] for a, b in pairs]
+    assert [round(tally.estimate(resample).value, 4) for tally in tallies] == scores
+
+
+@pytest.mark.parametrize(
+    ("code", "scores"),
+    [
+        ("amh", [0.9953, 0.9804, 0.9821]),
+        ("hau", [0.9881, 0.9855, 0.9829]),
+        ("pcm", [0.9932, 0.9840, 0.9808]),
+        ("yor", [0.9986, 0.9786, 0.9774]),
+    ],
+)
+def test_masakhaner_pairs(audits, code, scores):
+    assert [figure(audits, code, "f1", model=a, reference=b) for a, b in combinations(["A1", "A2", "A3"], 2)] == scores

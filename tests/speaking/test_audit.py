@@ -158,3 +158,11 @@ def test_from_audio_each_recording_is_decoded_for_itself_only(tmp_path, tiny_enc
     excluded = project.sql("SELECT DISTINCT item, reason FROM excluded_rows WHERE source LIKE '%.wav' ORDER BY item")
     assert excluded.to_numpy().tolist() == [["1", "the audio file is missing"], ["2", "the file is not readable audio"]]
     assert project.value("SELECT count(*) FROM exam.predictions") == 88
+
+
+def test_a_reference_that_covers_only_training_speakers_cannot_pass(project):
+    expert = pd.read_csv(project.path / "expert.csv", dtype=str)
+    expert[expert["item"] < "000100"].to_csv(project.path / "expert.csv", index=False)
+    project.append("000000,trainee,5\n000001,trainee,4", "ratings.csv")
+    project.run()
+    assert set(project.sql(GATED + " AND reference = 'expert'")["verdict"]) == {"inconclusive"}
