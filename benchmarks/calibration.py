@@ -24,12 +24,12 @@ from bias_assets.gold.score_findings import measure_scores
 from bias_assets.gold.selection import choose_gold, choose_items, sampling_units
 from bias_assets.models.gradients import inspect_layer
 from bias_assets.speaking.cavs import probe_samples
-from bias_assets.speaking.clips import assign_splits
 from bias_assets.speaking.concepts import build_concepts
 from bias_assets.speaking.scorer import Scorer, predict, stack
 from bias_assets.speaking.settings import SpeakingTolerances
 from bias_assets.speaking.tcav import measure_concepts
 from bias_assets.speaking.training import train_scorer
+from bias_assets.speech.clips import assign_splits
 
 CATALOG = Path(__file__).parent / "work" / "speechocean" / "store" / "audits.duckdb"
 TOLERANCES = SpeakingTolerances().model_dump()

@@ -1,9 +1,7 @@
 """The gold audit's methods beside their peers, on the same work. Needs: pip install ".[dev,benchmarks]"
 
-python benchmarks/gold_speed.py
+python -m benchmarks.gold_speed
 """
-
-import time
 
 import numpy as np
 import pandas as pd
@@ -12,24 +10,10 @@ from fairlearn.metrics import MetricFrame
 from nervaluate import Evaluator
 from sklearn.metrics import accuracy_score
 
+from benchmarks.timing import race
 from bias_assets import Resampler, Scoreboard, count_matches, dawid_skene
 
 random = np.random.default_rng(0)
-
-
-def race(name, ours, peer):
-    """Ours is the best of three, since it is short enough for noise to matter."""
-    results, seconds = [], []
-    for function in (ours, ours, ours, peer):
-        started = time.perf_counter()
-        results.append(function())
-        seconds.append(time.perf_counter() - started)
-    apart = np.abs(np.subtract(results[0], results[-1])).max(axis=-1)
-    ratio = seconds[-1] / min(seconds[:3])
-    print(
-        f"{name}: {min(seconds[:3]):.3f} s against {seconds[-1]:.2f} s, {ratio:.0f}x; results differ by {apart}",
-        flush=True,
-    )
 
 
 def group_intervals(n):

@@ -19,3 +19,11 @@ from .speaking.cavs import tcav_score as tcav_score
 from .speaking.concept_effect import concept_effect as concept_effect
 from .stats.estimate import Estimate as Estimate
 from .stats.resampling import Resampler as Resampler
+from .verification.backends import SpeakerSpace as SpeakerSpace
+from .verification.cp_maps import CpMap as CpMap
+from .verification.cp_maps import difficulty_steps as difficulty_steps
+from .verification.detection import Detection as Detection
+from .verification.groups import group_errors as group_errors
+from .verification.hard_trials import svm_margins as svm_margins
+from .verification.roc import Roc as Roc
+from .verification.trial_set import TrialSet as TrialSet

@@ -37,7 +37,7 @@ def demo(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
 
 @app.command()
 def init(
-    kind: Annotated[str, typer.Argument(help="The kind of audit: speaking or gold.")],
+    kind: Annotated[str, typer.Argument(help="The kind of audit: speaking, gold or verification.")],
     folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(),
 ) -> None:
     """Write a commented audits.toml."""

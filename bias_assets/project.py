@@ -14,8 +14,13 @@ from bias_assets.readers.text import read_text
 from bias_assets.settings import AuditSettings
 from bias_assets.speaking.assets import SpeakingAudit
 from bias_assets.steps import Asset
+from bias_assets.verification.assets import VerificationAudit
 
-KINDS: dict[str, type[AuditSettings]] = {"speaking": SpeakingAudit, "gold": GoldAudit}
+KINDS: dict[str, type[AuditSettings]] = {
+    "speaking": SpeakingAudit,
+    "gold": GoldAudit,
+    "verification": VerificationAudit,
+}
 
 # An audit's name becomes a folder, a Dagster group and a DuckDB schema.
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")

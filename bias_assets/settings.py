@@ -102,9 +102,14 @@ class AuditSettings(Settings):
     @model_validator(mode="after")
     def _bands_belong_to_groups(self) -> "AuditSettings":
         for name in self.bands:
-            if fold_name(name) not in map(fold_name, self.groups):
-                raise ValueError(f"bands names {name!r}, which is not in groups. {suggest(name, self.groups)}")
+            if fold_name(name) not in map(fold_name, self.banded):
+                raise ValueError(f"bands names {name!r}, which is not in groups. {suggest(name, self.banded)}")
         return self
+
+    @property
+    def banded(self) -> list[str]:
+        """The attributes that are cut into groups."""
+        return self.groups
 
     @property
     def resampling(self) -> dict[str, int]:

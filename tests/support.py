@@ -9,6 +9,7 @@ import duckdb
 
 from benchmarks.simulation import simulate_exam
 from bias_assets.project import load_project
+from bias_assets.store.compute import compute
 from bias_assets.workspace import Workspace
 from dagster_project import runner
 
@@ -44,6 +45,16 @@ class Folder:
     def run(self):
         """The names of the assets that were computed."""
         return {key.split("/")[1] for key in runner.run(load_project(self.config)).computed}
+
+    def compute(self):
+        """The same tables as `run`, without Dagster's records and charts, which take most of a small audit's time."""
+        workspace = Workspace(load_project(self.config))
+        with workspace.store.writing():
+            for audit, state in workspace.states.items():
+                for name in state.assets:
+                    if name not in state.refresh():
+                        compute(state, audit, name)
+                workspace.publish(audit)
 
     def stale(self, audit="exam"):
         return Workspace(load_project(self.config)).stale(audit)

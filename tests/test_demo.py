@@ -33,3 +33,8 @@ def test_the_pii_audit_names_the_hidden_default_and_the_flip_it_causes(demo):
     assert gated["verdict"].to_dict() == {"gold_lean": "fail", "rank_flip": "fail"}
     assert gated.loc["gold_lean", "note"].endswith("a hidden default to a")
     assert demo.value("SELECT count(*) FROM findings WHERE metric = 'gold_lean' AND subgroup = 'zh'") == 3
+
+
+def test_fitted_back_ends_beat_the_cosine_on_the_demos_voices(demo):
+    steps = demo.sql("FROM voice.delta_shares WHERE metric = 'eer' AND baseline = 'cosine'")
+    assert (steps["ci_high"] < 0).tolist() == [True, True]

@@ -10,7 +10,7 @@ from bias_assets.findings.tables import MEASUREMENT_COLUMNS
 from bias_assets.stats.estimate import Estimate
 
 Row = dict[str, Any]
-Limit = Literal["within", "at_least", "never"]
+Limit = Literal["within", "at_least", "at_most", "never"]
 
 _TYPES = {"text": "str", "number": float, "integer": int}
 

@@ -29,13 +29,15 @@ _ESTIMATE = (
     Column("n_clusters", "integer", "Independent units behind it, such as speakers."),
     _optional("note", "text", "What a reader needs to know about this row."),
     _optional(
-        "limit", "text", "For a gated row, how the tolerance applies: within (either side of 0), at_least or never."
+        "limit",
+        "text",
+        "For a gated row, how the tolerance applies: within (either side of 0), at_least, at_most or never.",
     ),
 )
 _EVIDENCE = (
     _optional("standard_error", "number", "Bootstrap standard error, on the scale of `link`."),
     _optional("degrees_of_freedom", "number", "Of the t distribution: effective clusters less one."),
-    Column("link", "text", "The scale of the interval and tests: identity, fisher or an arcsine."),
+    Column("link", "text", "The scale of the interval and tests: identity, fisher, root or an arcsine."),
     _optional("lowest", "number", "The lowest estimate under assumptions that the data cannot check."),
     _optional("highest", "number", "The highest estimate under them."),
     _optional("neutral", "number", "The value that means no effect; NULL if there is nothing to test."),

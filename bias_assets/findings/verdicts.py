@@ -100,12 +100,16 @@ def _p_value(row: Any) -> float:
 def _margin_beyond(row: Any) -> float:
     if row.limit == "at_least":
         return _below(row, row.tolerance)
+    if row.limit == "at_most":
+        return _above(row, row.tolerance)
     return max(_above(row, row.tolerance), _below(row, -row.tolerance))
 
 
 def _margin_within(row: Any) -> float:
     if row.limit == "at_least":
         return _above(row, row.tolerance)
+    if row.limit == "at_most":
+        return _below(row, row.tolerance)
     return min(_below(row, row.tolerance), _above(row, -row.tolerance))
 
 
@@ -135,6 +139,8 @@ def _what_is_known(row: Any, needed: float) -> str:
     low, high = estimate.bounds(1 - 2 * ALPHA)
     if row.limit == "at_least":
         known = f"at least {low:.2f}"
+    elif row.limit == "at_most":
+        known = f"at most {high:.2f}"
     elif row.gold_sd > 0:
         known = f"no effect above {max(-low, high) / row.gold_sd:.2f} SD"
     else:

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bias_assets.findings.tables import FINDINGS, FINDINGS_BY_REFERENCE, SENSITIVITY_INTERVALS
+from bias_assets.findings.assets import finding_assets
 from bias_assets.gold import tables
 from bias_assets.gold.settings import AnnotatedSettings, GoldSettings
 from bias_assets.settings import Layer, fold_name
 from bias_assets.steps import Asset, Input, Step
 
 HISTOGRAM = "bias_assets.report.charts:value_histogram"
-GATED = "bias_assets.report.charts:gated_findings"
 BRAT_FILES = ("**/*.ann", "**/*.txt")
 CONTEST = ("predictions", "raw_annotations", "standards", "reference_values", "audited_items", "groups")
 
@@ -139,27 +138,14 @@ class AnnotatedAssets:
 
     def findings(self, name: str, *, more: Sequence[str] = (), information_only: Sequence[str] = ()) -> list[Asset]:
         audit = self.audit
-        verdicts = {
-            "audit": name,
-            "gold": audit.gold_name,
-            "roles": {name: "advisory" if layer.advisory else "binding" for name, layer in audit.references.items()},
-            "tolerances": audit.tolerances.model_dump(),
-            "information_only": information_only,
-        }
         return [
-            Step(
-                FINDINGS_BY_REFERENCE,
-                "bias_assets.findings.verdicts:judge_under_each_reference",
+            *finding_assets(
+                name,
                 ("system_metrics", "agreement", "gold_lean", "reference_effects", "dead_metrics", *more),
-                verdicts,
-                chart=GATED,
-            ),
-            Step(FINDINGS, "bias_assets.findings.verdicts:under_own_gold", ("findings_by_reference",), chart=GATED),
-            Step(
-                SENSITIVITY_INTERVALS,
-                "bias_assets.findings.sensitivity:sensitivity_intervals",
-                ("findings_by_reference",),
-                chart="bias_assets.report.charts:sensitivity",
+                tolerances=audit.tolerances.model_dump(),
+                gold=audit.gold_name,
+                roles={name: "advisory" if layer.advisory else "binding" for name, layer in audit.references.items()},
+                information_only=information_only,
             ),
             Step(
                 tables.WORKLIST,

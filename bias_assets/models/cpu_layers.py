@@ -10,12 +10,11 @@ class PackedLinear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), None)
-        self.offset = None if bias is None else bias.detach()
+        # Some models, such as WavLM, read these directly.
+        self.weight, self.bias = weight.detach(), None if bias is None else bias.detach()
 
     def forward(self, rows: Tensor) -> Tensor:
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(
-            rows.contiguous(), self.packed, self.offset, "none", [], ""
-        )
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(rows.contiguous(), self.packed, self.bias, "none", [], "")
         return product
 
 
@@ -55,7 +54,7 @@ def speed_up(model: nn.Module) -> None:
         for name, layer in list(parent.named_children()):
             if isinstance(layer, nn.Linear):
                 setattr(parent, name, PackedLinear(layer.weight, layer.bias))
-            elif isinstance(layer, nn.Conv1d) and layer.groups == 1 and layer.padding == (0,):
+            elif isinstance(layer, nn.Conv1d) and (layer.groups, layer.padding, layer.dilation) == (1, (0,), (1,)):
                 setattr(parent, name, FrameConvolution(layer))
             elif isinstance(layer, nn.GroupNorm) and layer.num_groups == layer.num_channels:
                 setattr(parent, name, ChannelNorm(layer))

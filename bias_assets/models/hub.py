@@ -1,5 +1,6 @@
 """Pinning a Hugging Face model to one version."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -11,13 +12,20 @@ from bias_assets.errors import InputError
 def pin_model(local_files: pd.DataFrame | None = None, *, model: str, revision: str | None) -> pd.DataFrame:
     """model and revision: the hub's commit, or the hashes of a folder's files."""
     if local_files is not None:
+        config = Path(model) / "config.json"
         version = "-".join(sha256[:16] for sha256 in local_files["sha256"].dropna())
     else:
         try:
-            version = Path(hf_hub_download(model, "config.json", revision=revision)).parent.name
+            config = Path(hf_hub_download(model, "config.json", revision=revision))
+            version = config.parent.name
         except (OSError, ValueError) as error:
             raise InputError(
                 f"The model {model!r} is neither a folder nor available from the Hugging Face hub "
                 f"({type(error).__name__}). Check the name and the connection."
             ) from error
-    return pd.DataFrame({"model": [model], "revision": [version], "is_local": [local_files is not None]})
+    try:
+        architecture = next(iter(json.loads(config.read_bytes()).get("architectures") or ()), None)
+    except (OSError, ValueError, AttributeError) as error:
+        raise InputError(f"{model} is not a Hugging Face model: its config.json is missing or damaged.") from error
+    row = {"model": model, "revision": version, "architecture": architecture, "is_local": local_files is not None}
+    return pd.DataFrame([row])

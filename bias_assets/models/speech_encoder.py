@@ -1,4 +1,8 @@
-"""wav2vec2 as a function from one clip to the mean and standard deviation of chosen layers."""
+"""Hugging Face speech models as functions from one clip to its vectors.
+
+Clips are never padded into batches: wav2vec2's first convolution normalises over time, so padding would
+change a clip's result. Call these from one thread per core instead.
+"""
 
 import math
 import threading
@@ -10,35 +14,45 @@ import numpy as np
 import torch
 import transformers
 
-from bias_assets.errors import InputError
 from bias_assets.models.cpu_layers import speed_up
 from bias_assets.models.item_cache import Vector
-from bias_assets.readers.audio import SAMPLE_RATE, Samples
+from bias_assets.models.pretrained import Pretrained
+from bias_assets.readers.audio import SAMPLE_RATE, Samples, UnusableAudio
 
-WINDOW_SECONDS = 30  # attention costs the square of the length
+WINDOW_SECONDS = 30  # attention costs the square of the length, and Whisper hears no more
+WHISPER_HOP = 320  # samples per frame
+X_VECTOR_SECONDS = 0.5  # its time-delay layers need some frames to pool
 
 
 class SpeechEncoder:
-    """Layer 0 is the input of the first transformer block, and layer n the output of block n.
+    """The mean and standard deviation over time of chosen layers.
 
-    Clips are never padded into batches: the first convolution normalises over time, so padding
-    would change a clip's result. Call it from one thread per core instead.
+    Layer 0 is the input of the first transformer block, and layer n the output of block n.
     """
 
     def __init__(self, model: str, layers: Sequence[int], *, revision: str | None = None) -> None:
         self.layers = list(layers)
-        self._model, self._prepare = _load(model, revision, max(layers))
+        source = Pretrained(model, revision)
+        with source.explaining_errors():
+            config = source.load(transformers.AutoConfig)
+            if max(layers) > config.num_hidden_layers:
+                raise ValueError(f"it has layers 0 to {config.num_hidden_layers}; lower encoder.layers")
+            config.num_hidden_layers = max(*layers, 1)
+            self._prepare = source.load(transformers.AutoFeatureExtractor)
+            whole = source.model(transformers.AutoModel, config=config)
+            self._is_whisper = config.model_type == "whisper"
+            self._model = whole.encoder if self._is_whisper else whole
+            if not hasattr(getattr(whole, "encoder", None), "layers"):
+                raise ValueError(f"a {config.model_type} model is not a speech encoder like wav2vec2 or Whisper")
         self._running = threading.local()
-        blocks = self._model.encoder.layers
+        blocks = whole.encoder.layers
         blocks[0].register_forward_pre_hook(lambda _, inputs: self._keep(inputs))
         for block in blocks:
             block.register_forward_hook(lambda _, __, output: self._keep(output))
         speed_up(self._model)
 
     def __call__(self, clip: Samples) -> list[Vector]:
-        values = self._prepare(clip, sampling_rate=SAMPLE_RATE).input_values[0]
-        count = math.ceil(len(clip) / (WINDOW_SECONDS * SAMPLE_RATE))
-        pooled = [self._pool(window) for window in np.array_split(values, count)]
+        pooled = [self._pool(window) for window in _windows(clip)]
         means, variances = np.array(pooled, float).mean(axis=0)  # windows are equally long
         variances += np.var([window[0] for window in pooled], axis=0)
         return list(np.hstack([means, np.sqrt(variances)]).astype(np.float32))
@@ -46,12 +60,32 @@ class SpeechEncoder:
     @torch.inference_mode()
     def _pool(self, window: Samples) -> Vector:
         self._running.states = []
-        self._model(torch.from_numpy(window)[None])
+        self._model(_features(self._prepare, window))
         frames = torch.cat([self._running.states[layer] for layer in self.layers]).numpy()
+        if self._is_whisper:  # it pads every clip to 30 seconds
+            frames = frames[:, : math.ceil(len(window) / WHISPER_HOP)]
         return np.stack([frames.mean(axis=1), frames.var(axis=1)])
 
     def _keep(self, state: Any) -> None:
         self._running.states.append(state[0] if isinstance(state, tuple) else state)
+
+
+class XVectorModel:
+    """The model's own speaker embedding, averaged over the windows of a long clip."""
+
+    def __init__(self, model: str, *, revision: str | None = None) -> None:
+        source = Pretrained(model, revision)
+        with source.explaining_errors():
+            self._model = source.model(transformers.AutoModelForAudioXVector)
+            self._prepare = source.load(transformers.AutoFeatureExtractor)
+        speed_up(self._model.base_model)
+
+    @torch.inference_mode()
+    def __call__(self, clip: Samples) -> list[Vector]:
+        if len(clip) < X_VECTOR_SECONDS * SAMPLE_RATE:
+            raise UnusableAudio(f"an x-vector needs {X_VECTOR_SECONDS} seconds of audio")
+        vectors = [self._model(_features(self._prepare, window)).embeddings for window in _windows(clip)]
+        return [torch.cat(vectors).mean(dim=0).numpy()]
 
 
 @contextmanager
@@ -65,24 +99,9 @@ def one_thread_per_clip() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _load(name: str, revision: str | None, last_layer: int) -> tuple[Any, Any]:
-    transformers.logging.set_verbosity_error()  # the blocks that we skip would be reported as unused
-    transformers.logging.disable_progress_bar()
-    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
-    try:
-        config = transformers.AutoConfig.from_pretrained(name, **options)
-        if config.model_type != "wav2vec2":
-            raise ValueError(f"it is a {config.model_type} model, not wav2vec2")
-        if last_layer > config.num_hidden_layers:
-            raise ValueError(f"it has layers 0 to {config.num_hidden_layers}; lower encoder.layers")
-        config.num_hidden_layers = max(last_layer, 1)
-        model, report = transformers.AutoModel.from_pretrained(
-            name, config=config, dtype=torch.float32, output_loading_info=True, **options
-        )
-        # Missing weights would be filled with random numbers. This one is used only in training.
-        if missing := set(report["missing_keys"]) - {"masked_spec_embed"}:
-            raise ValueError(f"its weights lack {min(missing)}")
-        prepare = transformers.AutoFeatureExtractor.from_pretrained(name, **options)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot use the encoder {name!r}: {error}") from error
-    return model.eval(), prepare
+def _windows(clip: Samples) -> list[Samples]:
+    return np.array_split(clip, math.ceil(len(clip) / (WINDOW_SECONDS * SAMPLE_RATE)))
+
+
+def _features(extractor: Any, window: Samples) -> torch.Tensor:
+    return extractor(window, sampling_rate=SAMPLE_RATE, return_tensors="pt")[extractor.model_input_names[0]]

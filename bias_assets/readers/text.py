@@ -1,5 +1,7 @@
 """Bytes to text, for every reader."""
 
+import gzip
+import zlib
 from math import inf
 from pathlib import Path
 
@@ -15,11 +17,14 @@ ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb
 def read_text(path: Path, *, keep_bom: bool = False) -> str:
     """`keep_bom` is for texts with offsets, in which the mark counts as a character."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than 1 GiB, the limit for text. Save it as Parquet.")
-        matches = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=inf)
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            if path.stat().st_size > MAX_BYTES or len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise InputError(f"{path} is larger than 1 GiB, the limit for text. Save it as Parquet.")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}. Copy it again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path in the settings.") from error
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=inf)
     # Valid UTF-8 is UTF-8, even where a guess from letter frequencies says otherwise.
     match = next((match for match in matches if "utf_8" in match.could_be_from_charset), matches.best())
     if match is None:

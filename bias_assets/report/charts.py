@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from bias_assets.report.labels import finding_label
 
 COLOURS = {"fail": "#c0392b", "inconclusive": "#b9770e", "pass": "#1e8449", "info": "#34495e"}
-MAX_ROWS = 40
+MAX_ROWS, MAX_PANELS = 40, 9
 
 matplotlib.rcParams["text.parse_math"] = False  # a group may be called "$10 to $20"
 warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -22,6 +22,20 @@ def new_chart(title: str, *, height: float = 3.2) -> tuple[Figure, Axes]:
     axes.set_title(title, loc="left", fontsize=10)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def panels(title: str, names: list[str], *, height: float) -> tuple[Figure, list[Axes]]:
+    """A titled panel for each name, up to a limit."""
+    more = f" (first {MAX_PANELS} of {len(names)})" if len(names) > MAX_PANELS else ""
+    names, columns = names[:MAX_PANELS], min(3, len(names))
+    rows = -(-len(names) // columns)
+    figure = Figure(figsize=(8, 0.8 + height * rows), layout="constrained")
+    figure.suptitle(title + more, x=0.01, ha="left", fontsize=10)
+    grid = [figure.add_subplot(rows, columns, position + 1) for position in range(len(names))]
+    for axes, name in zip(grid, names, strict=True):
+        axes.set_title(name, fontsize=8)
+        axes.tick_params(labelsize=7)
+    return figure, grid
 
 
 def value_histogram(table: pd.DataFrame) -> Figure:
@@ -38,7 +52,9 @@ def forest(findings: pd.DataFrame, title: str, *, neutral: float | None = 0) -> 
     for position, row in enumerate(rows):
         colour = COLOURS[row.get("verdict", "info")]
         if pd.notna(tolerance := row.get("tolerance")):
-            low, high = (tolerance, 1) if row["limit"] == "at_least" else (-tolerance, tolerance)
+            low, high = {"at_least": (tolerance, 1), "at_most": (0, tolerance)}.get(
+                row["limit"], (-tolerance, tolerance)
+            )
             axes.barh(position, high - low, left=low, height=0.8, color="#e5e8e8")
         axes.plot([row["ci_low"], row["ci_high"]], [position] * 2, color=colour)
         axes.plot(row["estimate"], position, "o", color=colour, markersize=4)

@@ -26,7 +26,7 @@ GATED = """
     ORDER BY role <> 'gold', role = 'comparison', reference NULLS LAST, metric, model, concept, attribute, subgroup
 """
 HEADLINES = """
-    SELECT * FROM findings WHERE audit = ? AND metric IN ('f1', 'accuracy', 'pearson_r', 'krippendorff_alpha')
+    SELECT * FROM findings WHERE audit = ? AND metric IN ('f1', 'accuracy', 'pearson_r', 'krippendorff_alpha', 'eer')
     AND variant IS NULL AND attribute IS NULL ORDER BY metric, model NULLS FIRST
 """
 EXCLUDED = "SELECT asset, reason, count(*) FROM excluded_rows WHERE audit = ? GROUP BY ALL ORDER BY ALL"
@@ -40,7 +40,8 @@ def print_summary(store: Store, audit: str) -> None:
     out.print(Text.assemble((f"\n{audit}: ", "bold"), (worst, STYLES.get(worst, ""))))
     for (reference, role), rows in groupby(findings, lambda row: (row["reference"], row["role"])):
         out.print()
-        out.print(plain(HEADINGS[role].format(reference) if reference else "Whatever the gold"))
+        if any(row["reference"] for row in findings):
+            out.print(plain(HEADINGS[role].format(reference) if reference else "Whatever the gold"))
         out.print(_table(list(rows)))
     if scores := query(store, HEADLINES, [audit]).records():
         out.print("\nFor information")
@@ -57,9 +58,10 @@ def _table(findings: list[dict[str, Any]]) -> Table:
     table.add_column("note", overflow="fold")
     several_models = len({row["model"] for row in findings} - {None}) > 1
     for row in findings:
-        estimate = "undefined" if row["estimate"] is None else f"{row['estimate']:+.2f}"
+        form = ("+" if row["limit"] == "within" else "") + (".4f" if row["unit"] == "share" else ".2f")
+        estimate = "undefined" if row["estimate"] is None else f"{row['estimate']:{form}}"
         if row["ci_low"] is not None:
-            estimate += f" [{row['ci_low']:+.2f}, {row['ci_high']:+.2f}]"
+            estimate += f" [{row['ci_low']:{form}}, {row['ci_high']:{form}}]"
         table.add_row(
             plain(finding_label(row, with_model=several_models)),
             plain(estimate),

@@ -7,10 +7,8 @@ from bias_assets.settings import fold_name
 from bias_assets.speaking import tables
 from bias_assets.speaking.measured import FROM_AUDIO
 from bias_assets.speaking.settings import SpeakingSettings
-from bias_assets.steps import Asset, Input, Step
-
-KALDI_FILES = ("wav.scp", "segments", "text", "utt2*", "spk2*")
-MODEL_FILES = ("*.json", "*.safetensors", "*.bin")
+from bias_assets.speech.assets import embedding_assets, recording_assets
+from bias_assets.steps import MODEL_FILES, Asset, Input, Step
 
 
 class SpeakingAudit(SpeakingSettings):
@@ -18,10 +16,10 @@ class SpeakingAudit(SpeakingSettings):
         measures = self._measure_assets()
         wiring = AnnotatedAssets(self, items="recordings", cluster="speaker")
         return [
-            *self._recording_assets(),
+            *recording_assets(self.recordings, self.embeddings, self._from_audio),
             *wiring.answers(known_items=True),
             *wiring.references(),
-            *self._embedding_assets(root),
+            *embedding_assets(self.encoder, self.embeddings, root),
             *self._scorer_assets(root),
             *wiring.measurements(held_out=True),
             *measures,
@@ -36,66 +34,6 @@ class SpeakingAudit(SpeakingSettings):
     @property
     def _from_audio(self) -> list[str]:
         return sorted(self._attributes.intersection(FROM_AUDIO))
-
-    def _recording_assets(self) -> list[Asset]:
-        listing: list[Asset] = [
-            Input(tables.RECORDINGS_SOURCE, tuple(source.path for source in self.recordings), KALDI_FILES),
-            Step(
-                tables.RECORDINGS,
-                "bias_assets.readers.recordings:read_recordings",
-                settings={"sources": self.recordings, "needs_audio": not self.embeddings},
-                reads=("recordings_source",),
-                versions="data",
-            ),
-            Step(tables.SPLITS, "bias_assets.speaking.clips:assign_splits", ("recordings",)),
-        ]
-        if self.embeddings and not self._from_audio:
-            return listing
-        return [
-            *listing,
-            Input(tables.AUDIO_FILES, listed_in="recordings", versions="data"),
-            Step(
-                tables.CLIPS,
-                "bias_assets.speaking.clips:list_clips",
-                ("recordings", "audio_files"),
-                {"only_for": self._from_audio if self.embeddings else None},
-            ),
-        ]
-
-    def _embedding_assets(self, root: Path) -> list[Asset]:
-        if self.embeddings:
-            return [
-                Input(tables.EMBEDDINGS_SOURCE, (self.embeddings.path,), versions="data"),
-                Step(
-                    tables.EMBEDDINGS,
-                    "bias_assets.readers.vectors:read_embeddings",
-                    ("recordings",),
-                    {"source": self.embeddings},
-                    reads=("embeddings_source",),
-                ),
-            ]
-        folder = Path(self.encoder.model)
-        local = [Input(tables.ENCODER_SOURCE, (folder,), MODEL_FILES)] if (root / folder).is_dir() else []
-        sources = tuple(source.name for source in local)
-        return [
-            *local,
-            Step(
-                tables.ENCODER,
-                "bias_assets.models.hub:pin_model",
-                sources,
-                {"model": self.encoder.model, "revision": self.encoder.revision},
-                versions="model",
-            ),
-            Step(
-                tables.EMBEDDINGS,
-                "bias_assets.speaking.embeddings:embed",
-                ("clips", "encoder"),
-                {"layers": self.encoder.layers},
-                reads=sources,
-                cached=True,
-                slowness=2,
-            ),
-        ]
 
     def _scorer_assets(self, root: Path) -> list[Asset]:
         encoder = None if self.embeddings else f"{self.encoder.model}, layers {self.encoder.layers}"

@@ -1,28 +1,14 @@
 """Settings of a speaking audit."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from bias_assets.errors import suggest
 from bias_assets.gold.settings import AnnotatedSettings, Tolerance, Tolerances
-from bias_assets.settings import Names, OneOrMore, RecordingsSource, Settings, Source, fold_name
-
-
-class Encoder(Settings):
-    model: str = "facebook/wav2vec2-base-960h"
-    revision: str | None = None
-    layers: Annotated[
-        list[Annotated[int, Field(ge=0)]],
-        OneOrMore,
-        Field(min_length=1),
-        AfterValidator(lambda x: sorted(set(x))),
-    ] = list(range(10))
-
-    @classmethod
-    def expand(cls, given: Any) -> Any:
-        return {"model": given} if isinstance(given, str) else given
+from bias_assets.settings import Names, OneOrMore, RecordingsSource, Source, fold_name
+from bias_assets.speech.settings import Encoder
 
 
 class SpeakingTolerances(Tolerances):

@@ -3,74 +3,10 @@
 from dataclasses import replace
 
 from bias_assets.findings.tables import measurements_table
+from bias_assets.speech.tables import SPEAKER
 from bias_assets.tables import ITEM, Column, Table, files_table
 
-RECORDINGS_SOURCE = files_table("recordings_source", "the tables and Kaldi files that list the recordings.")
-AUDIO_FILES = files_table("audio_files", "the audio that the recordings name.")
-EMBEDDINGS_SOURCE = files_table("embeddings_source", "the user's own embeddings.")
-ENCODER_SOURCE = files_table("encoder_source", "the encoder's folder.")
 MODEL_SOURCE = files_table("model_source", "the audited checkpoint.")
-
-_SPEAKER = Column("speaker", "text", "Who speaks.")
-_PATH = Column("path", "text", "The audio file.", nullable=True)
-_SEGMENT = (
-    Column("start", "number", "Seconds into the file at which it starts; NULL for the beginning.", nullable=True),
-    Column("end", "number", "Seconds into the file at which it ends; NULL for the end.", nullable=True),
-)
-
-RECORDINGS = Table(
-    "recordings",
-    "One row per recording, with the user's attributes as further columns.",
-    ("item",),
-    (
-        ITEM,
-        _SPEAKER,
-        Column("split", "text", "train, dev or test; NULL if none is given.", nullable=True),
-        _PATH,
-        *_SEGMENT,
-        Column("text", "text", "The transcript.", nullable=True, private=True),
-    ),
-    has_attributes=True,
-)
-
-SPLITS = Table(
-    "splits",
-    "One row per recording: whether it trains the scorer or audits it.",
-    ("item",),
-    (ITEM, _SPEAKER, Column("use", "text", "train, test, or cross-fit (both, in different folds).")),
-)
-
-CLIPS = Table(
-    "clips",
-    "One row per recording whose audio file exists.",
-    ("item",),
-    (ITEM, _PATH, *_SEGMENT, Column("sha256", "text", "Hash of the audio file.")),
-)
-
-ENCODER = Table(
-    "encoder",
-    "One row: the speech encoder, pinned to the version that was first found.",
-    ("model",),
-    (
-        Column("model", "text", "A Hugging Face name, or a folder."),
-        Column("revision", "text", "The hub's commit, or hashes of the folder's files."),
-        Column("is_local", "boolean", "Whether the model is a folder."),
-    ),
-)
-
-EMBEDDINGS = Table(
-    "embeddings",
-    "One row per usable recording: the scorer's input.",
-    ("item",),
-    (
-        ITEM,
-        Column(
-            "embedding",
-            "vector",
-            "For each layer, its means and then its SDs over time; or the user's vector.",
-        ),
-    ),
-)
 
 ACOUSTICS = Table(
     "acoustics",
@@ -120,7 +56,7 @@ PREDICTIONS = Table(
         Column("model", "text", "The system's name."),
         ITEM,
         Column("value", "number", "The model's own output, unclipped."),
-        _SPEAKER,
+        SPEAKER,
         Column("fit", "integer", "Which of the scorer's fits gave it."),
     ),
 )

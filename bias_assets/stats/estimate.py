@@ -1,8 +1,8 @@
 """A statistic with its uncertainty."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import nan
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,16 @@ from scipy.special import stdtrit
 
 Floats = NDArray[np.float64]
 # The scale on which sampling error is about symmetric: fisher for a correlation, arcsine for a share,
-# signed_arcsine for a difference of shares.
-Link = Literal["identity", "fisher", "arcsine", "signed_arcsine"]
+# signed_arcsine for a difference of shares, root for a ratio of rates.
+Link = Literal["identity", "fisher", "arcsine", "signed_arcsine", "root"]
 
 
 def to_link(value: float | Floats, link: str) -> Floats:
     values = np.asarray(value, float)
     if link == "fisher":
         return np.arctanh(np.clip(values, -1 + 1e-9, 1 - 1e-9))
+    if link == "root":
+        return np.sqrt(np.maximum(values, 0))
     if link == "signed_arcsine":
         return np.arcsin(np.clip(values, -1, 1))
     return np.arcsin(np.sqrt(np.clip(values, 0, 1))) if link == "arcsine" else values
@@ -26,6 +28,8 @@ def to_link(value: float | Floats, link: str) -> Floats:
 def from_link(value: float | Floats, link: str) -> float:
     if link == "fisher":
         return float(np.tanh(value))
+    if link == "root":
+        return float(np.maximum(value, 0) ** 2)
     if link == "signed_arcsine":
         return float(np.sin(np.clip(value, -np.pi / 2, np.pi / 2)))
     return float(np.sin(np.clip(value, 0, np.pi / 2)) ** 2 if link == "arcsine" else value)
@@ -50,6 +54,7 @@ class Estimate:
     lowest: float = nan
     highest: float = nan
     note: str | None = None
+    replicates: Floats | None = field(default=None, compare=False, repr=False)  # for paired comparisons
 
     def bounds(self, confidence: float) -> tuple[float, float]:
         margin = stdtrit(self.degrees_of_freedom, (1 + confidence) / 2) * self.standard_error
@@ -61,4 +66,5 @@ class Estimate:
 
     def divided_by(self, unit: float) -> "Estimate":
         sizes = ("value", "ci_low", "ci_high", "standard_error", "lowest", "highest")
-        return replace(self, **{name: getattr(self, name) / unit if unit else nan for name in sizes})  # type: ignore[arg-type]
+        scaled: dict[str, Any] = {name: getattr(self, name) / unit if unit else nan for name in sizes}
+        return replace(self, **scaled, replicates=None)

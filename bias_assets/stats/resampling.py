@@ -7,6 +7,7 @@ comparisons are paired. Arrays of replicates have the observed sample at index 0
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from math import nan
 
 import numpy as np
@@ -81,6 +82,11 @@ class Resampler:
         for start in range(0, self._weights.shape[1], step):
             yield self._weights[self.codes[rows], start : start + step].astype(float)
 
+    @cached_property
+    def single_precision_weights(self) -> NDArray[np.float32]:
+        """A row per cluster, in the order of their names, and a column per replicate."""
+        return self._weights.astype(np.float32)
+
     def estimate(
         self,
         replicates: Floats,
@@ -120,6 +126,7 @@ class Resampler:
             link=link,
             lowest=float(observed.min()),
             highest=float(observed.max()),
+            replicates=replicates[:, 0],
         )
         low, high = estimate.bounds(0.95)
         if skewed and clusters >= 50:

@@ -48,3 +48,41 @@ def test_a_long_clip_is_pooled_over_its_windows(tiny_encoder, monkeypatch):
 def test_a_layer_that_the_model_lacks_is_refused(tiny_encoder):
     with pytest.raises(InputError, match="layers 0 to 3"):
         SpeechEncoder(str(tiny_encoder), [4])
+
+
+def tiny(family, tiny_encoder, **options):
+    shape = transformers.AutoConfig.from_pretrained(tiny_encoder).to_diff_dict()
+    names = [name for name in shape if name.startswith(("conv_", "num_conv", "num_hidden", "num_attention"))]
+    return getattr(transformers, f"{family}Config")(
+        hidden_size=16, intermediate_size=32, **{name: shape[name] for name in names}, **options
+    )
+
+
+@pytest.mark.parametrize("family", ["Hubert", "WavLM", "Data2VecAudio"])
+def test_other_encoders_equal_transformers(family, tiny_encoder, tmp_path):
+    transformers.AutoModel.from_config(tiny(family, tiny_encoder)).save_pretrained(tmp_path)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path)
+    expected = pooled(plain_states(tmp_path), [0, 2])
+    np.testing.assert_allclose(SpeechEncoder(str(tmp_path), [0, 2])(CLIP), expected, atol=1e-4)
+
+
+def test_whisper_pools_only_the_frames_of_the_clip(tmp_path):
+    sizes = {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16}
+    model = transformers.WhisperModel(transformers.WhisperConfig(d_model=16, decoder_layers=1, **sizes)).eval()
+    extractor = transformers.WhisperFeatureExtractor()
+    model.save_pretrained(tmp_path)
+    extractor.save_pretrained(tmp_path)
+    with torch.no_grad():
+        states = model.encoder(**extractor(CLIP, sampling_rate=16000, return_tensors="pt"), output_hidden_states=True)
+    expected = pooled(torch.cat(states.hidden_states)[:, :100], [0, 2])
+    np.testing.assert_allclose(SpeechEncoder(str(tmp_path), [0, 2])(CLIP), expected, atol=1e-4)
+
+
+def test_an_x_vector_equals_transformers(tiny_encoder, tmp_path):
+    config = tiny("WavLM", tiny_encoder, tdnn_dim=[8] * 5, xvector_output_dim=6, initializer_range=0.5)
+    model, extractor = transformers.WavLMForXVector(config).eval(), transformers.Wav2Vec2FeatureExtractor()
+    model.save_pretrained(tmp_path)
+    extractor.save_pretrained(tmp_path)
+    with torch.no_grad():
+        expected = model(**extractor(CLIP, sampling_rate=16000, return_tensors="pt")).embeddings
+    np.testing.assert_allclose(speech_encoder.XVectorModel(str(tmp_path))(CLIP), expected, rtol=1e-3, atol=1e-4)

@@ -9,9 +9,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from benchmarks.simulation import simulate_exam
 from bias_assets import InputError
-from bias_assets.speaking.clips import assign_splits
 from bias_assets.speaking.scorer import Scorer, checkpoint_files, load_checkpoint, predict
 from bias_assets.speaking.training import fit_head, train_scorer
+from bias_assets.speech.clips import assign_splits
 
 EXAM = simulate_exam(train=40, test=20)
 GOLD = EXAM.ratings.groupby("item", as_index=False)["value"].mean()

@@ -10,8 +10,8 @@ from benchmarks.simulation import simulate_exam
 from bias_assets import Ability, Resampler, concept_effect, conditional_gap, fit_cav, tcav_score
 from bias_assets.models.gradients import inspect_layer
 from bias_assets.speaking.cavs import probe_samples
-from bias_assets.speaking.clips import assign_splits
 from bias_assets.speaking.scorer import predict
+from bias_assets.speech.clips import assign_splits
 
 
 @pytest.mark.parametrize("width", [5, 300])

@@ -1,4 +1,4 @@
-"""Each clip's embedding: the mean and standard deviation over time of the encoder's layers."""
+"""Each clip's embedding: the mean and standard deviation over time of the encoder's layers, or its x-vector."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -16,15 +16,19 @@ def embed(
     clips: pd.DataFrame, encoder: pd.DataFrame, *, layers: Sequence[int], cache: ItemCache | None = None
 ) -> Result:
     model, revision, is_local = encoder.loc[0, ["model", "revision", "is_local"]]
+    is_x_vector = str(encoder.loc[0, "architecture"]).endswith("ForXVector")
     with ExitStack() as stack:
 
         def load() -> ClipFunction:
-            from bias_assets.models.speech_encoder import SpeechEncoder, one_thread_per_clip  # slow to import
+            from bias_assets.models import speech_encoder  # slow to import
 
-            stack.enter_context(one_thread_per_clip())
-            return SpeechEncoder(model, layers, revision=None if is_local else revision)
+            stack.enter_context(speech_encoder.one_thread_per_clip())
+            pinned = None if is_local else revision
+            if is_x_vector:
+                return speech_encoder.XVectorModel(model, revision=pinned)
+            return speech_encoder.SpeechEncoder(model, layers, revision=pinned)
 
-        outputs = [f"{revision}/layer {layer}/float32" for layer in layers]
+        outputs = [f"{revision}/layer {layer}/float32" for layer in (["x-vector"] if is_x_vector else layers)]
         result = run_on_clips(clips, load, outputs=outputs, label="Embedding", cache=cache)
     if result.rows.empty:
         first = result.excluded[0]

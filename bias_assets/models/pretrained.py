@@ -1,0 +1,39 @@
+"""Loading the parts of a Hugging Face model, without running code that comes with it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from bias_assets.errors import InputError
+
+TRAINING_ONLY = "masked_spec_embed"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    revision: str | None = None
+
+    def load(self, part: Any, **options: Any) -> Any:
+        transformers.logging.set_verbosity_error()  # blocks that we skip would be reported as unused
+        transformers.logging.disable_progress_bar()
+        return part.from_pretrained(self.name, revision=self.revision, trust_remote_code=False, **options)
+
+    def model(self, kind: Any, **options: Any) -> Any:
+        model, report = self.load(kind, dtype=torch.float32, output_loading_info=True, **options)
+        # Missing weights would be filled with random numbers.
+        if missing := [key for key in report["missing_keys"] if not key.endswith(TRAINING_ONLY)]:
+            raise ValueError(f"its weights lack {min(missing)}")
+        return model.eval()
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, SafetensorError) as error:
+            raise InputError(f"Cannot use the model {self.name!r}: {error}") from error

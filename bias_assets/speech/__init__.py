@@ -1,0 +1,1 @@
+"""Recordings and their embeddings, for every audit of speech."""

@@ -1,0 +1,221 @@
+"""Wiring of a verification audit."""
+
+from pathlib import Path
+from typing import Any
+
+from bias_assets.findings.assets import finding_assets
+from bias_assets.settings import Source
+from bias_assets.speech.assets import embedding_assets, recording_assets
+from bias_assets.steps import Asset, Input, Step
+from bias_assets.tables import Table
+from bias_assets.verification import tables
+from bias_assets.verification.settings import VerificationSettings
+
+SCORED = ("audited_trials", "scores")
+BY_GROUP = (*SCORED, "trial_attributes", "operating_points")
+
+
+def _step(
+    table: Table, function: str, inputs: tuple[str, ...], settings: Any = None, *, chart: str | None = None, **more: Any
+) -> Step:
+    here = "bias_assets.verification"
+    return Step(table, f"{here}.{function}", inputs, settings or {}, chart=chart and f"{here}.charts:{chart}", **more)
+
+
+class VerificationAudit(VerificationSettings):
+    def assets(self, name: str, root: Path) -> list[Asset]:
+        speech: list[Asset] = []
+        if self.recordings:
+            speech = [
+                *recording_assets(self.recordings, self.embeddings),
+                *embedding_assets(self.encoder, self.embeddings, root),
+            ]
+        measuring = self._measuring_assets()
+        measured = [step.name for step in measuring if "standard_error" in step.table.column_names]
+        return [
+            *speech,
+            *self._trial_assets(),
+            *self._score_assets(),
+            *measuring,
+            *finding_assets(name, measured, tolerances=self.tolerances.model_dump()),
+        ]
+
+    def _trial_assets(self) -> list[Asset]:
+        paths = tuple(source.path for source in (self.speakers, self.utterances) if source)
+        metadata = [Input(tables.METADATA_SOURCE, paths)] if paths else []
+        reads, recordings = tuple(source.name for source in metadata), ("recordings",) if self.recordings else ()
+        labelling = {
+            "names": self.banded,
+            "bands": self.bands,
+            "speakers": self.speakers,
+            "utterances": self.utterances,
+        }
+        utterances = _step(
+            tables.UTTERANCES,
+            "speakers:list_utterances",
+            ("trials", *recordings),
+            {"source": self.utterances},
+            reads=reads,
+        )
+        if self.recordings and not self.trials:
+            design = {
+                "pairing": self.pairing,
+                "match": self.matched_on,
+                "hold_back": self.backends != ["cosine"],
+                "seed": self.seed,
+            }
+            return [
+                *metadata,
+                _step(
+                    tables.ATTRIBUTES,
+                    "attributes:label_utterances",
+                    recordings * 2,
+                    labelling | {"required": True},
+                    reads=reads,
+                ),
+                _step(
+                    tables.TRIALS,
+                    "pairing:build_trials",
+                    ("recordings", "splits", "embeddings", "attributes"),
+                    design,
+                    export="bias_assets.verification.hard_trials:trial_file",
+                    versions="gold",
+                ),
+                utterances,
+            ]
+        first = self.trials or self.systems[min(self.systems)]  # a score file may carry its own labels
+        key = Source(path=first.path, columns=first.columns, header=first.header)
+        return [
+            *metadata,
+            Input(tables.TRIALS_SOURCE, (key.path,)),
+            _step(
+                tables.TRIALS,
+                "listing:read_trials",
+                (),
+                {"source": key, "attributes": self.banded},
+                reads=("trials_source",),
+                versions="gold",
+            ),
+            utterances,
+            _step(
+                tables.ATTRIBUTES,
+                "attributes:label_utterances",
+                ("utterances", *recordings),
+                labelling,
+                reads=reads,
+                versions="data",
+            ),
+        ]
+
+    def _score_assets(self) -> list[Asset]:
+        sources: list[Asset] = []
+        if self.systems:
+            sources.append(Input(tables.SYSTEMS_SOURCE, tuple(system.path for system in self.systems.values())))
+        if self.recordings:
+            fitting = {"backends": sorted(self.backends), "seed": self.seed}
+            sources.append(
+                _step(tables.BACKEND_SCORES, "backends:score_trials", ("trials", "splits", "embeddings"), fitting)
+            )
+        return [
+            *sources,
+            _step(
+                tables.SCORES,
+                "listing:read_scores",
+                ("trials", "backend_scores") if self.recordings else ("trials",),
+                {"systems": self.systems},
+                reads=("systems_source",) if self.systems else (),
+                chart="score_distributions",
+                versions="model",
+            ),
+            _step(
+                tables.AUDITED_TRIALS,
+                "speakers:choose_trials",
+                ("trials", "utterances", "scores"),
+                {"models": sorted(self.models)},
+                versions="data",
+            ),
+            _step(
+                tables.TRIAL_ATTRIBUTES,
+                "attributes:label_trials",
+                ("trials", "audited_trials", "attributes"),
+                {"names": self.banded, "bands": self.bands},
+            ),
+        ]
+
+    def _measuring_assets(self) -> list[Step]:
+        draws, baselines = self.resampling, {"baselines": sorted(self.baselines or self.models)}
+        roadmap = self.roadmap or self.models
+        models = {"models": [*roadmap, *(model for model in self.models if model not in roadmap)]}
+        distances = {name for name, system in self.systems.items() if system.distance}
+        thresholds = {name: -value if name in distances else value for name, value in self.thresholds.items()}
+        rated = (*SCORED, "difficulty")
+        steps = [
+            _step(
+                tables.COMPOSITION,
+                "metrics:describe_trials",
+                ("audited_trials", "trial_attributes"),
+                {"names": self.banded},
+                chart="composition",
+            ),
+            _step(
+                tables.OPERATING_POINTS,
+                "metrics:choose_thresholds",
+                SCORED,
+                {"thresholds": thresholds, "false_accept_rate": self.false_accept_rate},
+            ),
+            _step(tables.SYSTEM_METRICS, "metrics:measure_systems", SCORED, draws, chart="equal_error_rates"),
+            _step(tables.DET_CURVES, "metrics:trace_det_curves", SCORED, draws, chart="det_curves"),
+            _step(
+                tables.GROUP_ERRORS,
+                "groups:measure_groups",
+                BY_GROUP,
+                {"groups": self.groups, **draws},
+                chart="group_rates",
+            ),
+            _step(tables.DIFFICULTY, "hard_trials:rate_difficulty", SCORED, baselines),
+            _step(
+                tables.HARD_TRIALS,
+                "hard_trials:list_hard_trials",
+                ("trials", "difficulty"),
+                chart="margins",
+                export="bias_assets.verification.hard_trials:trial_file",
+            ),
+            _step(
+                tables.HARD_METRICS, "comparisons:measure_on_hard", rated, baselines | draws, chart="equal_error_rates"
+            ),
+            _step(
+                tables.COMPARISONS,
+                "comparisons:compare_systems",
+                rated,
+                models | baselines | draws,
+                chart="differences",
+            ),
+            _step(tables.CP_MAPS, "cp_maps:draw_cp_maps", rated, {"grid": self.grid}, chart="cp_maps"),
+            _step(
+                tables.DELTA_MAPS,
+                "delta_maps:draw_delta_maps",
+                ("cp_maps",),
+                {**models, "tie_tolerance": self.tie_tolerance},
+                chart="delta_maps",
+            ),
+            _step(
+                tables.DELTA_SHARES,
+                "delta_maps:count_outcomes",
+                ("delta_maps", "comparisons"),
+                baselines,
+                chart="outcome_shares",
+            ),
+            _step(
+                tables.ROADMAP,
+                "delta_maps:chain_steps",
+                ("delta_maps", "delta_shares"),
+                {"roadmap": roadmap, "grid": self.grid},
+                chart="roadmap",
+            ),
+        ]
+        if self.conditions:
+            matrix = {"conditions": self.conditions, **draws}
+            steps.append(
+                _step(tables.CONDITION_MATRIX, "groups:measure_conditions", BY_GROUP, matrix, chart="condition_matrix")
+            )
+        return steps
