@@ -2,9 +2,10 @@
 
 import io
 import json
-import os
 import sys
+import traceback
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -22,6 +23,7 @@ app = typer.Typer(
 DEFAULT_CONFIG = Path("audits.toml")
 Config = Annotated[Path, typer.Option("--config", "-c", help="The settings file.")]
 Audits = Annotated[list[str] | None, typer.Argument(help="Audits by name; all of them by default.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Where to write it; in the store by default.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -33,6 +35,8 @@ def demo(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
     config = write_demo(folder)
     run(config=config)
     print(f"\n{folder / 'README.md'} explains these findings. To explore them: bias-assets ui -c {config}")
+    print("The report: ", end="")
+    report(config=config)
 
 
 @app.command()
@@ -65,6 +69,115 @@ def run(audits: Audits = None, config: Config = DEFAULT_CONFIG, as_json: AsJson 
     for audit in project.select(audits):
         print_summary(store, audit.name)
     print(f"\n{len(outcome.computed)} assets computed, {len(outcome.reused)} reused. Catalog: {store.catalog}")
+
+
+@app.command()
+def gate(
+    audits: Audits = None,
+    config: Config = DEFAULT_CONFIG,
+    markdown: Annotated[Path | None, typer.Option(help="Also write a summary here.")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Also write JUnit XML here.")] = None,
+) -> None:
+    """Run, then exit 0 (pass), 1 (fail) or 3 (inconclusive)."""
+    from bias_assets.report import ci
+    from bias_assets.report.summary import print_summary
+    from bias_assets.store.atomic import write_atomically
+    from dagster_project.runner import up_to_date
+
+    for file in (markdown, junit):  # an error must not leave an earlier pass behind
+        if file and file.is_file():
+            file.write_bytes(b"")
+    with up_to_date(config, audits) as workspace:
+        results = []
+        for audit in workspace.project.select(audits):
+            print_summary(workspace.store, audit.name)
+            results.append(
+                ci.Gated(
+                    workspace.published(audit.name, "verdict")[0], workspace.published(audit.name, "gated_findings")
+                )
+            )
+    if markdown:
+        markdown.parent.mkdir(parents=True, exist_ok=True)
+        markdown.write_text(ci.markdown(results), "utf-8")  # in place, since CI may give a file of its own
+    if junit:
+        write_atomically(junit, ci.junit(results))
+    verdicts = {result.summary["verdict"] for result in results}
+    raise typer.Exit(1 if "fail" in verdicts else 3 if "inconclusive" in verdicts else 0)
+
+
+@app.command()
+def accept(
+    audit: str,
+    by: Annotated[str, typer.Option(help="Who signs.")],
+    reason: Annotated[str, typer.Option(help="Why this version, and any waiver, is acceptable.")],
+    waive: Annotated[
+        list[str] | None,
+        typer.Option(help='Waive the findings that have all these words: "concept_effect, gender", or "inconclusive".'),
+    ] = None,
+    until: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The waivers' last day.")] = None,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Sign off the audit's current version as the baseline that later ones are compared with."""
+    from bias_assets.accept import accept as sign
+    from bias_assets.project import load_project
+    from bias_assets.report.summary import print_summary
+    from dagster_project.runner import up_to_date
+
+    signed = sign(load_project(config), audit, by=by, reason=reason, waive=waive or (), until=until and until.date())
+    with up_to_date(config, [audit]) as workspace:
+        print_summary(workspace.store, audit)
+    print(f"\nRun {signed.run} is the baseline, with {len(signed.waivers)} findings waived.")
+
+
+@app.command()
+def report(audits: Audits = None, config: Config = DEFAULT_CONFIG, output: Output = None) -> None:
+    """Run, then write the HTML report and print its path."""
+    from bias_assets.report.page import render_report
+    from bias_assets.store.atomic import write_atomically
+    from dagster_project.runner import up_to_date
+
+    with up_to_date(config, audits) as workspace:
+        page = render_report({audit.name: workspace.states[audit.name] for audit in workspace.project.select(audits)})
+    write_atomically(file := output or workspace.store.report, page.encode())
+    print(file)
+
+
+@app.command()
+def sample(
+    audit: str,
+    size: Annotated[int, typer.Option(min=1, help="Items from each side of a concept, and from each group.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    config: Config = DEFAULT_CONFIG,
+    output: Output = None,
+) -> None:
+    """Write a seeded sample of items for experts to spot-check, as CSV, and print its path."""
+    import pandas as pd
+
+    from bias_assets.report.spot_check import NEEDED, sample_items
+    from bias_assets.store.atomic import write_atomically
+    from dagster_project.runner import up_to_date
+
+    with up_to_date(config, [audit]) as workspace:
+        state = workspace.states[audit]
+        tables = {name: pd.read_parquet(state.artifact(name)) for name in NEEDED if name in state.assets}
+    rows = sample_items(tables, size=size, seed=seed)
+    file = output or workspace.store.exports / audit / "spot_check.csv"
+    write_atomically(file, rows.to_csv(index=False).encode("utf-8-sig"))  # the mark tells Excel that it is UTF-8
+    print(file)
+
+
+@app.command()
+def clean(
+    config: Config = DEFAULT_CONFIG,
+    cache: Annotated[bool, typer.Option("--cache", help="Also empty the cache of model outputs per item.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be freed.")] = False,
+) -> None:
+    """Free superseded artifacts. History and sign-offs stay."""
+    from bias_assets.project import load_project
+    from bias_assets.workspace import Workspace
+
+    count, size = Workspace(load_project(config)).clean(cache=cache, dry_run=dry_run)
+    print(f"{'Would free' if dry_run else 'Freed'} {count} files, {size / 1e6:,.1f} MB.")
 
 
 @app.command()
@@ -106,19 +219,9 @@ def ui(
     port: Annotated[int, typer.Option("--port", "-p", min=1, max=65535)] = 3000,
 ) -> None:
     """Start Dagster's web UI and daemon on this project, on 127.0.0.1."""
-    from bias_assets.project import load_project
-    from bias_assets.store.layout import Store
-    from dagster_project.runner import open_instance
+    from dagster_project.server import serve
 
-    project = load_project(config)
-    store = Store(project.root)
-    with store.writing():
-        open_instance(store).dispose()
-    os.environ.update(DAGSTER_HOME=str(store.dagster_home), BIAS_ASSETS_CONFIG=str(project.file))
-    os.chdir(store.dagster_home)  # Dagster imports from the working folder; keep the user's files out of that
-    location = ["--module-name", "dagster_project.definitions"]
-    address = ["--host", "127.0.0.1", "--port", str(port)]
-    os.execv(sys.executable, [sys.executable, "-m", "dagster", "dev", *location, *address])
+    raise typer.Exit(serve(config, port))
 
 
 def main() -> None:
@@ -129,3 +232,6 @@ def main() -> None:
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except Exception:  # Python's own status, 1, would read as a verdict
+        traceback.print_exc()
+        sys.exit(4)

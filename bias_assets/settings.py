@@ -1,12 +1,15 @@
 """The parts of audits.toml that every kind of audit shares."""
 
+import datetime
 import hashlib
 import unicodedata
 from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, model_validator
 
 from bias_assets.errors import suggest
 from bias_assets.steps import Asset
@@ -92,12 +95,62 @@ class Layer(TableOptions):
         return {"path": given} if isinstance(given, str | Path | list) else given
 
 
+class Window(Settings):
+    date: str  # the items' column
+    days: Annotated[int, Field(ge=1, le=36_500)]
+    end: Literal["latest", "today"] | datetime.date = "latest"
+    day_first: bool | None = None
+
+
+class Schedule(Settings):
+    cron: str
+    timezone: str = "UTC"
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {"cron": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _is_valid(self) -> "Schedule":
+        try:
+            if len(self.cron.split()) != 5:
+                raise CronSimError("It needs five fields")
+            CronSim(self.cron, datetime.datetime.now(ZoneInfo(self.timezone)))
+        except CronSimError as error:
+            raise ValueError(
+                f'{self.cron!r} is not a cron expression. {error}. "0 3 * * *" is daily at 3:00.'
+            ) from error
+        except (ZoneInfoNotFoundError, IsADirectoryError) as error:
+            raise ValueError(f'unknown timezone {self.timezone!r}. Write one such as "Asia/Shanghai".') from error
+        return self
+
+
+class Webhook(Settings):
+    url: HttpUrl | None = None
+    env: str | None = None  # a variable that holds the address, to keep a secret one out of the file
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {"url": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> "Webhook":
+        if (self.url is None) == (self.env is None):
+            raise ValueError("set either `url` or `env`.")
+        return self
+
+
 class AuditSettings(Settings):
     kind: str
     groups: Names = []
     bands: dict[str, Annotated[list[float], Field(min_length=1)]] = {}
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     replicates: Annotated[int, Field(ge=200, le=100_000)] = 2000
+    window: Window | None = None
+    worsening: dict[str, Annotated[float, Field(gt=0)]] = {}
+    # Neither changes a result, and a webhook's address may be a secret, so they are never recorded.
+    schedule: Schedule | None = Field(None, exclude=True)
+    webhook: Webhook | None = Field(None, exclude=True)
 
     @model_validator(mode="after")
     def _bands_belong_to_groups(self) -> "AuditSettings":

@@ -19,6 +19,8 @@ class Input:
     patterns: tuple[str, ...] = ("*",)  # the files that count inside a folder
     listed_in: str | None = None  # an asset whose `path` column names more files
     versions: Literal["model", "data", "gold"] | None = None  # the version in `runs` that it is part of
+    observe: str | None = None  # in place of files: function(project folder, **settings) -> one row of text
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -27,6 +29,10 @@ class Input:
     @property
     def upstream(self) -> tuple[str, ...]:
         return (self.listed_in,) if self.listed_in else ()
+
+    @property
+    def is_model(self) -> bool:
+        return self.patterns == MODEL_FILES
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,10 @@ class Step:
     reads: tuple[str, ...] = ()  # inputs whose files the function opens by itself
     cached: bool = False  # also passes `cache`, an ItemCache
     slowness: int = 0  # of the steps that are ready, the least slow runs first
+    calls: tuple[str, ...] = ()  # functions that it is given by name, whose code counts too
+    keeps_inputs: bool = False  # in history, with every published version
     chart: str | None = None  # function: the table -> a matplotlib Figure
+    caption: str | None = None  # puts the chart in the report
     export: str | None = None  # function: the table -> {file name: bytes}, written when published
     versions: Literal["model", "data", "gold"] | None = None
 

@@ -22,6 +22,7 @@ class Table:
     key: tuple[str, ...]
     columns: tuple[Column, ...]
     has_attributes: bool = False  # further columns, named by the user, are kept
+    transient: tuple[str, ...] = ()  # columns that a method returns and that are not stored
     across_audits: bool = False  # also stacked over all audits in the catalog's `main` schema
 
     @property
@@ -67,6 +68,7 @@ RUNS = Table(
         AUDIT,
         Column("run", "integer", "Counts from 1 within the audit; the highest is in the catalog."),
         Column("published_at", "time", "When the result was published, in UTC."),
+        Column("verdict", "text", "The audit's verdict: pass, fail or inconclusive."),
         Column("seed", "integer", "Seed of every split, sample and bootstrap draw."),
         Column("model_version", "text", "Hash of the audited model."),
         Column("data_version", "text", "Hash of the audited data."),
@@ -76,6 +78,7 @@ RUNS = Table(
         Column("settings", "text", "The audit's settings with their defaults, as JSON."),
         Column("packages", "text", "Versions of Python and the main libraries, as JSON."),
         Column("receipts", "text", "Each asset's recipe and content hash, as JSON."),
+        Column("kept", "text", "The content hash of each table that history keeps for this run, as JSON."),
     ),
     across_audits=True,
 )

@@ -1,16 +1,19 @@
 """A project joined to its store: what is up to date, and publishing it."""
 
 from pkgutil import resolve_name
+from typing import Any
 
 import pyarrow.parquet as pq
 
+from bias_assets.errors import InputError
 from bias_assets.project import Project
 from bias_assets.steps import Step
-from bias_assets.store import catalog
+from bias_assets.store import catalog, outbox
 from bias_assets.store.atomic import write_atomically
+from bias_assets.store.clean import superseded_files
 from bias_assets.store.hashing import FileHashes
 from bias_assets.store.layout import Store
-from bias_assets.store.runs import latest_run, record_run
+from bias_assets.store.runs import latest_run, record_run, verdict_of
 from bias_assets.store.staleness import why_stale
 from bias_assets.store.state import AuditState
 
@@ -50,11 +53,37 @@ class Workspace:
 
     def publish(self, audit: str) -> None:
         """Every asset of the audit must be up to date."""
-        state = self.states[audit]
-        record_run(self.store, audit, self.project.audits[audit].settings, state.assets, state.refresh())
+        state, settings = self.states[audit], self.project.audits[audit].settings
+        self.notify(audit)
+        previous, verdict = latest_run(self.store, audit), verdict_of(self.store, state.refresh())
+        if settings.webhook and previous and previous.verdict != verdict:
+            outbox.post_change(self.store, audit, previous.number + 1, previous.verdict, verdict)
+        record_run(self.store, audit, settings, state.assets, state.refresh())
         for name, asset in state.assets.items():
             if isinstance(asset, Step) and asset.export:
                 files = resolve_name(asset.export)(pq.read_table(state.artifact(name)).to_pandas())
                 for file, content in files.items():
                     write_atomically(self.store.exports / audit / name / file, content)
         catalog.rebuild(self.store, self.project.audits)
+        self.notify(audit)
+
+    def notify(self, audit: str) -> None:
+        """Send whatever the audit's webhook has not been told yet."""
+        if (webhook := self.project.audits[audit].settings.webhook) and (run := latest_run(self.store, audit)):
+            outbox.deliver(self.store, audit, webhook, up_to_run=run.number)
+
+    def published(self, audit: str, name: str) -> list[dict[str, Any]]:
+        """The rows of one of the audit's tables, refusing results that are out of date."""
+        if not self.is_published(audit):
+            raise InputError(f"{audit} is out of date. Run it, and look at the result: bias-assets run {audit}")
+        return pq.ParquetFile(self.states[audit].artifact(name)).read().to_pylist()
+
+    def clean(self, *, cache: bool = False, dry_run: bool = False) -> tuple[int, int]:
+        """The number of files freed, and their bytes."""
+        with self.store.writing():
+            current = [receipt for state in self.states.values() for receipt in state.refresh().values()]
+            files = superseded_files(self.store, current, cache=cache)
+            size = sum(file.stat().st_size for file in files)
+            for file in () if dry_run else files:
+                file.unlink()
+        return len(files), size

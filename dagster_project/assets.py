@@ -13,12 +13,17 @@ from bias_assets.steps import Asset, Input, Step
 from bias_assets.store.hashing import digest
 from bias_assets.store.state import recipe_for
 from bias_assets.workspace import CATALOG, Workspace
+from dagster_project.checks import verdict_checks
 from dagster_project.metadata import column_schema, describe_artifact
-from dagster_project.resources import WORKSPACE
+from dagster_project.resources import WORKSPACE, workspace_of
 
 
 def audit_assets(audit: Audit) -> list[dg.AssetsDefinition]:
-    return [*(_table_asset(audit.name, asset) for asset in audit.assets.values()), _catalog_asset(audit)]
+    return [
+        *(_table_asset(audit.name, asset) for asset in audit.assets.values()),
+        _catalog_asset(audit),
+        *verdict_checks(audit.name),
+    ]
 
 
 def _table_asset(audit: str, asset: Asset) -> dg.AssetsDefinition:
@@ -38,10 +43,10 @@ def _table_asset(audit: str, asset: Asset) -> dg.AssetsDefinition:
         op_tags={"dagster/priority": -asset.slowness if isinstance(asset, Step) else 0},
     )
     def table(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
-        state = _workspace(context).states[audit]
+        state = workspace_of(context).states[audit]
         is_stored = asset.name in state.refresh()
         _refuse_stale(state.stale_upstream(asset.name))
-        counts = {} if is_stored else _compute(_workspace(context), audit, asset.name)
+        counts = {} if is_stored else _compute(workspace_of(context), audit, asset.name)
         receipt = state.refresh()[asset.name]
         metadata = describe_artifact(state.store, asset, receipt)
         return dg.MaterializeResult(
@@ -65,7 +70,7 @@ def _catalog_asset(audit: Audit) -> dg.AssetsDefinition:
         required_resource_keys={WORKSPACE},
     )
     def catalog(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
-        workspace = _workspace(context)
+        workspace = workspace_of(context)
         receipts = workspace.states[audit.name].refresh()
         _refuse_stale([name for name in audit.assets if name not in receipts])
         workspace.publish(audit.name)
@@ -75,11 +80,6 @@ def _catalog_asset(audit: Audit) -> dg.AssetsDefinition:
         )
 
     return catalog
-
-
-def _workspace(context: dg.AssetExecutionContext) -> Workspace:
-    workspace: Workspace = getattr(context.resources, WORKSPACE)
-    return workspace
 
 
 def _refuse_stale(names: list[str]) -> None:

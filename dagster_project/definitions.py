@@ -11,6 +11,6 @@ from dagster_project.build import build_definitions
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    nearby = Path("audits.toml")
-    default = nearby if nearby.exists() else demo_folder() / "audits.toml"
-    return build_definitions(os.environ.get("BIAS_ASSETS_CONFIG", default))
+    if "BIAS_ASSETS_CONFIG" in os.environ or Path("audits.toml").exists():
+        return build_definitions(os.environ.get("BIAS_ASSETS_CONFIG", "audits.toml"))
+    return build_definitions(demo_folder() / "audits.toml", automate=False)

@@ -1,7 +1,6 @@
 """What Dagster's UI shows with an asset: its columns, size, first rows and chart."""
 
 import base64
-import io
 from pkgutil import resolve_name
 from typing import Any
 
@@ -36,10 +35,12 @@ def describe_artifact(store: Store, asset: Asset, receipt: Receipt) -> dict[str,
         "preview": _preview(file, asset.table),
     }
     if isinstance(asset, Step) and asset.chart and file.metadata.num_rows:
-        image = io.BytesIO()
-        resolve_name(asset.chart)(file.read().to_pandas()).savefig(image, format="png", dpi=90)
-        encoded = base64.b64encode(image.getvalue()).decode()
-        metadata["chart"] = dg.MetadataValue.md(f"![chart](data:image/png;base64,{encoded})")
+        from bias_assets.report.charts import as_svg  # loading the definitions needs no matplotlib
+
+        svg = as_svg(resolve_name(asset.chart)(file.read().to_pandas()))
+        metadata["chart"] = dg.MetadataValue.md(
+            f"![chart](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})"
+        )
     return metadata
 
 

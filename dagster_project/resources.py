@@ -19,3 +19,8 @@ def workspace_resource(project: Project) -> dg.ResourceDefinition:
             opened.hashes.save()
 
     return workspace
+
+
+def workspace_of(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> Workspace:
+    workspace: Workspace = getattr(context.resources, WORKSPACE)
+    return workspace

@@ -1,11 +1,14 @@
 """Bringing audits up to date from the command line, as an ordinary Dagster run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import dagster as dg
 
 from bias_assets.errors import InputError
-from bias_assets.project import Project
+from bias_assets.project import Project, load_project
 from bias_assets.store.atomic import write_atomically
 from bias_assets.store.layout import Store
 from bias_assets.workspace import Workspace
@@ -21,6 +24,7 @@ NO_CAPTURE = {
         "class": "NoOpComputeLogManager",
     }
 }
+ATTEMPTS = 3
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -56,10 +60,25 @@ def run(project: Project, names: list[str] | None = None) -> Outcome:
                 )
                 _raise_failures(result)
                 computed = _computed(result)
+            for audit in audits:
+                workspace.notify(audit.name)
         finally:
             workspace.hashes.save()
     keys = [f"{audit.name}/{name}" for audit in audits for name in audit.assets]
     return Outcome([key for key in keys if key in computed], [key for key in keys if key not in computed])
+
+
+@contextmanager
+def up_to_date(config: Path, names: list[str] | None) -> Iterator[Workspace]:
+    """Run, and then hold the store still. If a file or a setting changes meanwhile, run again."""
+    for _ in range(ATTEMPTS):
+        run(load_project(config), names)
+        workspace = Workspace(load_project(config))
+        with workspace.store.writing():
+            if all(workspace.is_published(audit.name) for audit in workspace.project.select(names)):
+                yield workspace
+                return
+    raise InputError(f"The inputs of {config} keep changing. Try again when they are still.")
 
 
 def _computed(result: dg.ExecuteInProcessResult) -> set[str]:
@@ -68,13 +87,15 @@ def _computed(result: dg.ExecuteInProcessResult) -> set[str]:
 
 
 def _raise_failures(result: dg.ExecuteInProcessResult) -> None:
-    messages = []
-    for event in result.get_step_failure_events():
+    messages, events = [], result.get_step_failure_events()
+    for event in events:
         failure = event.step_failure_data
+        if failure.error and failure.error.cls_name == "DagsterAssetCheckFailedError":
+            continue  # a verdict is a result
         if failure.user_failure_data is None:
             raise RuntimeError(f"{event.step_key} failed:\n{failure.error.to_string() if failure.error else ''}")
         messages.append(str(failure.user_failure_data.description))
     if messages:
         raise InputError("\n".join(dict.fromkeys(messages)))
-    if not result.success:
+    if not (result.success or events):
         raise RuntimeError(f"Dagster run {result.run_id} did not finish.")

@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 import torch
 import transformers
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from tests.support import SHARED, ExamProject
 
@@ -42,6 +45,14 @@ def finished(tmp_path_factory):
     project = ExamProject(tmp_path_factory.mktemp("finished"))
     project.run()
     return project
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -1,13 +1,19 @@
 """Projects on disk, used as a user would use them."""
 
+import json
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import duckdb
+import numpy as np
+import pandas as pd
 
 from benchmarks.simulation import simulate_exam
+from bias_assets.accept import accept
 from bias_assets.project import load_project
 from bias_assets.store.compute import compute
 from bias_assets.workspace import Workspace
@@ -56,6 +62,14 @@ class Folder:
                         compute(state, audit, name)
                 workspace.publish(audit)
 
+    def accept(self, audit, **waiver):
+        accept(load_project(self.config), audit, by="the test", reason="a baseline", **waiver)
+        self.compute()
+
+    def verdict(self):
+        self.compute()
+        return self.value("SELECT verdict FROM verdict")
+
     def stale(self, audit="exam"):
         return Workspace(load_project(self.config)).stale(audit)
 
@@ -92,3 +106,60 @@ replicates = 400
         exam.ratings.to_csv(path / "ratings.csv", index=False)
         exam.expert.to_csv(path / "expert.csv", index=False)
         exam.embeddings.to_parquet(path / "vectors.parquet")
+
+
+class VendorProject(Folder):
+    """A vendor's scores of 1,500 dated essays. The scores are fair and accurate until `rescore` changes them."""
+
+    SETTINGS = """[audits.essays]
+kind = "gold"
+task = "scores"
+annotations = "ratings.csv"
+systems = { vendor = "scores.csv" }
+items = "items.csv"
+groups = ["l1"]
+pass_mark = 5
+score_annotators = false
+replicates = 300
+"""
+
+    def __init__(self, path):
+        super().__init__(path, self.SETTINGS)
+        random = np.random.default_rng(0)
+        self.items = pd.DataFrame(
+            {"item": [f"essay{n:04}" for n in range(1500)], "l1": np.tile(["tamil", "urdu"], 750)}
+        )
+        self.items["date"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(1500) // 10, "D")
+        self.items.to_csv(path / "items.csv", index=False)
+        truth, self.tamil = random.normal(5, 1, 1500), (self.items["l1"] == "tamil").to_numpy()
+        raters = {name: (truth + random.normal(0, 0.2, 1500)).round(2) for name in ("Ada Obi", "Li Wen", "Sam Roy")}
+        self.ratings = self.items[["item"]].assign(**raters).melt("item", var_name="annotator")
+        self.ratings.to_csv(path / "ratings.csv", index=False)
+        self.scores = truth + random.normal(0, 0.1, 1500)
+        self.rescore(0)
+
+    def rescore(self, change):
+        self.items[["item"]].assign(value=self.scores + change).to_csv(self.path / "scores.csv", index=False)
+
+
+class Listener(HTTPServer):
+    """A webhook on loopback that keeps what it is sent."""
+
+    def __init__(self):
+        self.messages, self.status = [], 200
+        super().__init__(("127.0.0.1", 0), _Keep)
+        self.url = f"http://127.0.0.1:{self.server_port}/secret-token"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Keep(BaseHTTPRequestHandler):
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.server.status == 200:
+            self.server.messages.append(message)
+        self.send_response(self.server.status)
+        self.end_headers()

@@ -33,4 +33,4 @@ def measured(
 
 def measurements(rows: Iterable[Row], **key: str | None) -> pd.DataFrame:
     types = {column.name: _TYPES[column.type] for column in MEASUREMENT_COLUMNS}
-    return pd.DataFrame([row | key for row in rows], columns=list(types)).astype(types)
+    return pd.DataFrame([row | key for row in rows], columns=[*types, "replicates"]).astype(types)

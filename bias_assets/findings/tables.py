@@ -31,7 +31,7 @@ _ESTIMATE = (
     _optional(
         "limit",
         "text",
-        "For a gated row, how the tolerance applies: within (either side of 0), at_least, at_most or never.",
+        "For a gated row, how the tolerance applies: within (either side of neutral), at_least, at_most or never.",
     ),
 )
 _EVIDENCE = (
@@ -42,12 +42,14 @@ _EVIDENCE = (
     _optional("highest", "number", "The highest estimate under them."),
     _optional("neutral", "number", "The value that means no effect; NULL if there is nothing to test."),
     _optional("gold_sd", "number", "The reference's standard deviation, if the tolerance is stated in it."),
+    _optional("own_tolerance", "number", "The tolerance, where the method sets it and the settings do not."),
+    _optional("cannot_pass", "text", "Why the row is at best inconclusive, such as too few probes."),
 )
 MEASUREMENT_COLUMNS = KEY_COLUMNS + _ESTIMATE + _EVIDENCE
 
 
 def measurements_table(name: str, holding: str) -> Table:
-    return Table(name, f"One row per measurement: {holding}", KEY, MEASUREMENT_COLUMNS)
+    return Table(name, f"One row per measurement: {holding}", KEY, MEASUREMENT_COLUMNS, transient=("replicates",))
 
 
 FINDINGS = Table(
@@ -58,6 +60,7 @@ FINDINGS = Table(
         AUDIT,
         *KEY_COLUMNS,
         *_ESTIMATE,
+        _optional("neutral", "number", "The value that means no effect; NULL if there is nothing to test."),
         _optional("p_value", "number", "Two-sided, against the metric's neutral value."),
         _optional("p_adjusted", "number", "p_value after Holm's correction within the audit, reference and metric."),
         _optional("tolerance", "number", "The limit of a gated row, in the estimate's unit."),
@@ -80,6 +83,8 @@ FINDINGS_BY_REFERENCE = replace(
         ),
     ),
 )
+
+WORSENING = "_worsening"  # ends the metric of a comparison with the accepted version
 
 # These set the gold against another reference, which `reference` names, so they are the audit's own findings.
 COMPARISONS = ("reference_shift", "interaction", "rank_flip")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtr
 
-from bias_assets.findings.tables import COMPARISONS, FINDINGS
+from bias_assets.findings.tables import COMPARISONS, FINDINGS, WORSENING
 from bias_assets.settings import fold_name
 from bias_assets.stats.estimate import Estimate, to_link
 from bias_assets.stats.multiple_testing import holm
@@ -27,11 +27,12 @@ def judge(
     `information_only` names concepts that are not gated.
     """
     findings = measurements.reset_index(drop=True)
-    exempt = set(map(fold_name, information_only))
-    concepts = map(fold_name, findings["concept"].fillna(""))
-    findings["limit"] = findings["limit"].mask([bool(exempt & {name, name.partition("=")[0]}) for name in concepts])
+    findings["limit"] = findings["limit"].mask(
+        [is_exempt(concept, information_only) for concept in findings["concept"]]
+    )
     gated = findings["limit"].notna()
-    findings["tolerance"] = findings["metric"].map(tolerances).where(gated) * findings["gold_sd"].fillna(1)
+    findings["tolerance"] = findings["own_tolerance"].fillna(findings["metric"].map(tolerances)).where(gated)
+    findings["tolerance"] *= findings["gold_sd"].fillna(1)
 
     rows = list(findings.itertuples())
     findings["p_value"] = np.array([_p_value(row) for row in rows], float)
@@ -39,16 +40,26 @@ def judge(
 
     events = findings["limit"] == "never"  # the estimate is itself the outcome of a test: 1 or 0
     judged = [row for row in rows if gated[row.Index] and not events[row.Index]]
-    beyond = holm([_p_beyond(row) for row in judged])
+    # Comparisons with the accepted version are a family apart, so that a sign-off changes no other verdict.
+    families = pd.Series([_p_beyond(row) for row in judged], dtype=float).groupby(
+        np.array([row.metric.endswith(WORSENING) for row in judged], bool)
+    )
     findings["verdict"], findings["clusters_needed"] = "info", nan
     findings.loc[events, "verdict"] = findings["estimate"].map({1: "fail", 0: "pass"}).fillna("inconclusive")
-    for row, p_beyond in zip(judged, beyond, strict=True):
+    for row, p_beyond, family in zip(judged, families.transform(holm), families.transform("size"), strict=True):
         verdict = "fail" if p_beyond < ALPHA else "pass" if _p_within(row) < ALPHA else "inconclusive"
         findings.loc[row.Index, "verdict"] = verdict
-        if verdict == "inconclusive" and not np.isnan(row.standard_error):
-            needed = _clusters_needed(row, len(judged))
+        if verdict == "pass" and isinstance(row.cannot_pass, str):
+            findings.loc[row.Index, ["verdict", "note"]] = ["inconclusive", row.cannot_pass]
+        elif verdict == "inconclusive" and not np.isnan(row.standard_error):
+            needed = _clusters_needed(row, family)
             findings.loc[row.Index, ["clusters_needed", "note"]] = [needed, _what_is_known(row, needed)]
     return findings[FINDINGS.column_names[1:]]
+
+
+def is_exempt(concept: object, information_only: Collection[str]) -> bool:
+    names = {fold_name(concept), fold_name(concept.partition("=")[0])} if isinstance(concept, str) else set()
+    return bool(names.intersection(map(fold_name, information_only)))
 
 
 def judge_under_each_reference(
@@ -102,7 +113,7 @@ def _margin_beyond(row: Any) -> float:
         return _below(row, row.tolerance)
     if row.limit == "at_most":
         return _above(row, row.tolerance)
-    return max(_above(row, row.tolerance), _below(row, -row.tolerance))
+    return max(_above(row, row.neutral + row.tolerance), _below(row, row.neutral - row.tolerance))
 
 
 def _margin_within(row: Any) -> float:
@@ -110,7 +121,7 @@ def _margin_within(row: Any) -> float:
         return _above(row, row.tolerance)
     if row.limit == "at_most":
         return _below(row, row.tolerance)
-    return min(_below(row, row.tolerance), _above(row, -row.tolerance))
+    return min(_below(row, row.neutral + row.tolerance), _above(row, row.neutral - row.tolerance))
 
 
 def _p_beyond(row: Any) -> float:
@@ -144,11 +155,11 @@ def _what_is_known(row: Any, needed: float) -> str:
     elif row.gold_sd > 0:
         known = f"no effect above {max(-low, high) / row.gold_sd:.2f} SD"
     else:
-        known = f"no effect above {max(-low, high):.2f}"
+        known = f"no effect above {max(row.neutral - low, high - row.neutral):.2f}"
     where = " in the group" if isinstance(row.subgroup, str) else ""
     outlook = (
         "more data alone would not settle it"
         if np.isnan(needed)
         else f"about {needed:,.0f} clusters{where} would settle it"
     )
-    return "; ".join(part for part in (row.note, known, outlook) if isinstance(part, str))
+    return "; ".join(part for part in (row.note, row.cannot_pass, known, outlook) if isinstance(part, str))

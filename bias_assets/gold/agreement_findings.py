@@ -36,7 +36,9 @@ def measure_agreement(
     seed: int,
 ) -> pd.DataFrame:
     """On every item that has two annotations, audited or not. Spans need the `items`, for their texts."""
-    annotations = raw_annotations[raw_annotations.duplicated("item", keep=False)]
+    annotations = raw_annotations[
+        raw_annotations.duplicated("item", keep=False) & raw_annotations["item"].isin(units["item"])
+    ]
     if annotations.empty:
         return measurements([])
     population = Population(units[units["item"].isin(annotations["item"])], groups, replicates=replicates, seed=seed)

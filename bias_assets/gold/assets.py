@@ -1,13 +1,14 @@
 """Wiring of the assets that every annotated audit has, and of the gold audit."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bias_assets.findings.assets import finding_assets
 from bias_assets.gold import tables
 from bias_assets.gold.settings import AnnotatedSettings, GoldSettings
+from bias_assets.monitoring.assets import baseline_asset, clock_assets, verdict_assets
+from bias_assets.monitoring.replay import Measure, Replay
 from bias_assets.settings import Layer, fold_name
 from bias_assets.steps import Asset, Input, Step
 
@@ -90,11 +91,12 @@ class AnnotatedAssets:
                 chart=self._histogram,
                 versions="gold",
             ),
+            *(clock := clock_assets(audit.window)),
             Step(
                 tables.SAMPLING_UNITS,
                 _in_gold("selection:sampling_units"),
-                (self.items,),
-                {"cluster": self.cluster, "strata": self.strata},
+                (self.items, *(today.name for today in clock)),
+                {"cluster": self.cluster, "strata": self.strata, "window": audit.window},
             ),
             Step(
                 tables.GROUPS,
@@ -107,8 +109,7 @@ class AnnotatedAssets:
 
     def measurements(self, *, held_out: bool = False) -> list[Asset]:
         audit, task = self.audit, self.audit.task
-        own = {"pass_mark": audit.pass_mark} if task == "scores" else {"merge": self.merge}
-        binding = [name for name, layer in audit.references.items() if not layer.advisory]
+        systems = self._systems
         steps: list[Asset] = [
             Step(
                 tables.AUDITED_ITEMS,
@@ -118,34 +119,74 @@ class AnnotatedAssets:
             ),
             Step(
                 tables.SYSTEM_METRICS,
-                _in_gold(f"{task.removesuffix('s')}_findings:measure_{task}"),
-                (*self._texts, *CONTEST),
-                self._contest | own,
+                systems.function,
+                systems.inputs,
+                systems.settings,
                 chart=_in_gold("charts:system_scores"),
+                caption="The model is the same in every row. Only the answer key changes.",
             ),
             Step(
                 tables.REFERENCE_EFFECTS,
                 _in_gold("comparisons:compare_references"),
                 CONTEST,
-                self._contest | {"gold": audit.gold_name, "binding": sorted(binding)},
+                self._contest | {"gold": audit.gold_name, "binding": self._binding},
                 chart=_in_gold("charts:shifts"),
             ),
             Step(tables.DEAD_METRICS, _in_gold("dead_metrics:find_dead_metrics"), ("system_metrics",)),
         ]
         if task != "scores":
-            steps.append(Step(tables.CONFUSIONS, _in_gold("merges:list_confusions"), CONTEST, self._contest | own))
+            steps.append(Step(tables.CONFUSIONS, _in_gold("merges:list_confusions"), CONTEST, systems.settings))
         return steps
 
-    def findings(self, name: str, *, more: Sequence[str] = (), information_only: Sequence[str] = ()) -> list[Asset]:
-        audit = self.audit
+    def findings(
+        self,
+        name: str,
+        *,
+        more: Sequence[str] = (),
+        information_only: Sequence[str] = (),
+        replayed: Sequence[Measure] = (),
+        outputs: Sequence[str] = (),
+    ) -> list[Asset]:
+        """`replayed` measures the gated rows of `more` again, from further `outputs` of the model."""
+        audit, systems = self.audit, self._systems
+        shared = {"gold": audit.gold_name, "binding": self._binding}
+        replay = Replay(
+            measures=(replace(systems, settings={**systems.settings, "score_annotators": False}), *replayed),
+            model=("predictions", *outputs),
+            gold=("reference_values",),
+            align=Measure(_in_gold("versions:align_versions"), ("gold",), shared),
+        )
+        crossing = {"pass_mark": audit.pass_mark}
+        crossings = [
+            Step(
+                tables.CROSSINGS,
+                _in_gold("versions:count_crossings"),
+                ("baseline", "predictions", "audited_items", "groups"),
+                crossing,
+            )
+        ]
+        crossings = crossings if audit.pass_mark is not None else []
         return [
-            *finding_assets(
+            baseline_asset(name),
+            *crossings,
+            *verdict_assets(
                 name,
-                ("system_metrics", "agreement", "gold_lean", "reference_effects", "dead_metrics", *more),
+                audit,
+                (
+                    "system_metrics",
+                    "agreement",
+                    "gold_lean",
+                    "reference_effects",
+                    "dead_metrics",
+                    *more,
+                    *(step.name for step in crossings),
+                ),
+                replay,
                 tolerances=audit.tolerances.model_dump(),
                 gold=audit.gold_name,
                 roles={name: "advisory" if layer.advisory else "binding" for name, layer in audit.references.items()},
                 information_only=information_only,
+                also_compared=dict.fromkeys(["f1", "accuracy", "pearson_r"], "at_least"),
             ),
             Step(
                 tables.WORKLIST,
@@ -166,6 +207,7 @@ class AnnotatedAssets:
                 ("raw_annotations", "sampling_units", "groups", "gold", *self._texts),
                 {"task": task, "annotator_groups": audit.annotator_groups, **audit.resampling},
                 chart=_in_gold("charts:agreement"),
+                caption="Where annotators disagree more, the gold is less certain, and so is every score against it.",
             ),
             Step(
                 tables.PROVENANCE,
@@ -190,6 +232,17 @@ class AnnotatedAssets:
         ]
 
     @property
+    def _systems(self) -> Measure:
+        task = self.audit.task
+        own = {"pass_mark": self.audit.pass_mark} if task == "scores" else {"merge": self.merge}
+        function = _in_gold(f"{task.removesuffix('s')}_findings:measure_{task}")
+        return Measure(function, (*self._texts, *CONTEST), self._contest | own)
+
+    @property
+    def _binding(self) -> list[str]:
+        return sorted(name for name, layer in self.audit.references.items() if not layer.advisory)
+
+    @property
     def _texts(self) -> tuple[str, ...]:
         return (self.items,) if self.audit.task == "spans" else ()
 
@@ -211,7 +264,7 @@ class AnnotatedAssets:
 class GoldAudit(GoldSettings):
     def assets(self, name: str, root: Path) -> list[Asset]:
         wiring = AnnotatedAssets(self, "items", self.cluster, self.strata, self.merge)
-        named = [*self.groups, self.strata, self.cluster or "cluster", "adjudicated"]
+        named = [*self.groups, self.strata, self.cluster or "cluster", "adjudicated", self.window and self.window.date]
         attributes = sorted({fold_name(attribute) for attribute in named if attribute})
         options = {"attributes": attributes, "labels": self.labels, "trim_whitespace": self.trim_whitespace}
         listed = [Input(tables.ITEMS_SOURCE, (self.items.path,))] if self.items else []

@@ -21,7 +21,9 @@ def trace_provenance(
     gold: str,
 ) -> pd.DataFrame:
     """For the gold and each supplied reference, on the items that have two annotations or more."""
-    annotations = raw_annotations[raw_annotations.duplicated("item", keep=False)]
+    annotations = raw_annotations[
+        raw_annotations.duplicated("item", keep=False) & raw_annotations["item"].isin(units["item"])
+    ]
     if annotations.empty:
         return pd.DataFrame(columns=COLUMNS)
     kinds = standards.set_index("reference")["kind"]

@@ -4,7 +4,9 @@ import pandas as pd
 
 from bias_assets.errors import InputError, suggest
 from bias_assets.gold.attributes import NO, YES, as_levels, find_column
-from bias_assets.result import Result, exclude
+from bias_assets.monitoring.window import outside_window
+from bias_assets.result import Exclusion, Result, exclude
+from bias_assets.settings import Window
 
 
 def choose_gold(references: pd.DataFrame, *, gold: str) -> pd.DataFrame:
@@ -15,7 +17,9 @@ def choose_gold(references: pd.DataFrame, *, gold: str) -> pd.DataFrame:
     return rows
 
 
-def sampling_units(items: pd.DataFrame, *, cluster: str | None, strata: str | None) -> pd.DataFrame:
+def sampling_units(
+    items: pd.DataFrame, *today: pd.DataFrame, cluster: str | None, strata: str | None, window: Window | None = None
+) -> Result:
     """Without a setting, the cluster is a column of that name, else the document, else the item."""
     if cluster or "cluster" in items:
         clusters = find_column(items, cluster or "cluster", "cluster")
@@ -28,7 +32,9 @@ def sampling_units(items: pd.DataFrame, *, cluster: str | None, strata: str | No
     for row, flag in flags[~flags.isin(YES | NO)].items():
         raise InputError(f"Item {items.loc[row, 'item']!r} has adjudicated = {flag!r}. Write yes or no.")
     units = {"item": items["item"], "cluster": clusters.astype("str"), "stratum": stratum}
-    return pd.DataFrame(units | {"adjudicated": flags.isin(YES)})
+    outside = outside_window(items, window, today).set_axis(items["item"])
+    excluded = [Exclusion("window", str(item), reason) for item, reason in outside.dropna().items()]
+    return Result(pd.DataFrame(units | {"adjudicated": flags.isin(YES)})[outside.isna().to_numpy()], excluded)
 
 
 def choose_items(

@@ -105,7 +105,9 @@ _UNIT = (
     Column("stratum", "text", "Clusters are drawn within it; empty if no strata are set."),
     Column("adjudicated", "boolean", "Whether the data records an adjudication of the item."),
 )
-SAMPLING_UNITS = Table("sampling_units", "One row per item: how it is resampled.", ("item",), _UNIT)
+SAMPLING_UNITS = Table(
+    "sampling_units", "One row per item, within any rolling window: how it is resampled.", ("item",), _UNIT
+)
 AUDITED_ITEMS = Table(
     "audited_items", "One row per item that systems are scored on: the gold and all of them cover it.", ("item",), _UNIT
 )
@@ -184,3 +186,6 @@ REFERENCE_EFFECTS = measurements_table(
     "reference_effects", "gaps between models, and the shifts, interactions and rank flips from a change of gold."
 )
 DEAD_METRICS = measurements_table("dead_metrics", "two metrics that should differ and are equal in every cell.")
+CROSSINGS = measurements_table(
+    "crossings", "how many people cross the pass mark between the accepted model and this one."
+)

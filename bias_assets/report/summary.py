@@ -9,10 +9,11 @@ from rich.text import Text
 
 from bias_assets.report.labels import finding_label
 from bias_assets.report.rows import console, plain
+from bias_assets.report.sentences import amount, interval, limit
 from bias_assets.store.layout import Store
 from bias_assets.store.query import query
 
-STYLES = {"fail": "bold red", "inconclusive": "yellow", "pass": "green"}  # worst first
+STYLES = {"fail": "bold red", "inconclusive": "yellow", "pass": "green"}
 
 HEADINGS = {
     "gold": "Against {} (the audit's gold)",
@@ -21,12 +22,16 @@ HEADINGS = {
     "comparison": "From the gold to {}",
 }
 
+HEADLINE_METRICS = ["f1", "accuracy", "pearson_r", "krippendorff_alpha", "eer"]
+
 GATED = """
-    SELECT * FROM findings_by_reference WHERE audit = ? AND verdict <> 'info' AND role <> 'built'
+    SELECT * FROM (
+        FROM gated_findings UNION ALL BY NAME FROM findings_by_reference WHERE verdict <> 'info' AND role = 'advisory'
+    ) WHERE audit = ?
     ORDER BY role <> 'gold', role = 'comparison', reference NULLS LAST, metric, model, concept, attribute, subgroup
 """
 HEADLINES = """
-    SELECT * FROM findings WHERE audit = ? AND metric IN ('f1', 'accuracy', 'pearson_r', 'krippendorff_alpha', 'eer')
+    SELECT * FROM findings WHERE audit = ? AND (list_contains(?, metric) OR unit = 'people')
     AND variant IS NULL AND attribute IS NULL ORDER BY metric, model NULLS FIRST
 """
 EXCLUDED = "SELECT asset, reason, count(*) FROM excluded_rows WHERE audit = ? GROUP BY ALL ORDER BY ALL"
@@ -35,15 +40,18 @@ EXCLUDED = "SELECT asset, reason, count(*) FROM excluded_rows WHERE audit = ? GR
 def print_summary(store: Store, audit: str) -> None:
     out = console()
     findings = query(store, GATED, [audit]).records()
-    verdicts = {row["verdict"] for row in findings if row["role"] != "advisory"}
-    worst = next((verdict for verdict in STYLES if verdict in verdicts), "nothing is gated")
-    out.print(Text.assemble((f"\n{audit}: ", "bold"), (worst, STYLES.get(worst, ""))))
+    [(verdict, flags)] = query(store, "SELECT verdict, flags FROM verdict WHERE audit = ?", [audit]).values
+    out.print(Text.assemble((f"\n{audit}: ", "bold"), (verdict, STYLES[verdict])))
+    for flag in (flags or "").splitlines():
+        out.print(plain(flag, "yellow"))
+    # Comparisons with the accepted version would double the list, so those that pass are left to the catalog.
+    findings = [row for row in findings if row["baseline"] != "accepted" or row["verdict"] != "pass"]
     for (reference, role), rows in groupby(findings, lambda row: (row["reference"], row["role"])):
         out.print()
         if any(row["reference"] for row in findings):
             out.print(plain(HEADINGS[role].format(reference) if reference else "Whatever the gold"))
         out.print(_table(list(rows)))
-    if scores := query(store, HEADLINES, [audit]).records():
+    if scores := query(store, HEADLINES, [audit, HEADLINE_METRICS]).records():
         out.print("\nFor information")
         out.print(_table(scores))
     for asset, reason, count in query(store, EXCLUDED, [audit]).values:
@@ -58,15 +66,11 @@ def _table(findings: list[dict[str, Any]]) -> Table:
     table.add_column("note", overflow="fold")
     several_models = len({row["model"] for row in findings} - {None}) > 1
     for row in findings:
-        form = ("+" if row["limit"] == "within" else "") + (".4f" if row["unit"] == "share" else ".2f")
-        estimate = "undefined" if row["estimate"] is None else f"{row['estimate']:{form}}"
-        if row["ci_low"] is not None:
-            estimate += f" [{row['ci_low']:{form}}, {row['ci_high']:{form}}]"
         table.add_row(
             plain(finding_label(row, with_model=several_models)),
-            plain(estimate),
-            "" if row["tolerance"] is None else f"{row['tolerance']:.2f}",
-            plain(row["verdict"], STYLES.get(row["verdict"], "")),
+            plain(amount(row["estimate"], row["unit"]) + (f" [{interval(row)}]" if interval(row) else "")),
+            limit(row),
+            plain(row["verdict"] + ", waived" * (row.get("waiver") == "active"), STYLES.get(row["verdict"], "")),
             plain(row["note"] or ""),
         )
     return table

@@ -3,12 +3,15 @@
 from pathlib import Path
 
 from bias_assets.gold.assets import HISTOGRAM, AnnotatedAssets
+from bias_assets.monitoring.replay import Measure
 from bias_assets.settings import fold_name
 from bias_assets.speaking import tables
 from bias_assets.speaking.measured import FROM_AUDIO
 from bias_assets.speaking.settings import SpeakingSettings
 from bias_assets.speech.assets import embedding_assets, recording_assets
 from bias_assets.steps import MODEL_FILES, Asset, Input, Step
+
+REPLAYED = ("linearised_scores", "audited_items", "concepts", "controls", "reference_values")
 
 
 class SpeakingAudit(SpeakingSettings):
@@ -24,7 +27,13 @@ class SpeakingAudit(SpeakingSettings):
             *wiring.measurements(held_out=True),
             *measures,
             *self._concept_assets(tuple(step.name for step in measures)),
-            *wiring.findings(name, more=["tcav_scores", "concept_probes"], information_only=self.information_only),
+            *wiring.findings(
+                name,
+                more=["tcav_scores", "concept_probes"],
+                information_only=self.information_only,
+                replayed=[Measure("bias_assets.speaking.tcav:replay_effects", REPLAYED, self.resampling)],
+                outputs=["linearised_scores"],
+            ),
         ]
 
     @property
@@ -108,6 +117,7 @@ class SpeakingAudit(SpeakingSettings):
         return [
             Step(tables.CONCEPTS, build, attributes, {"names": self.concepts, "setting": "concepts"}),
             Step(tables.CONTROLS, build, attributes, {"names": self.controls, "setting": "controls"}),
+            Step(tables.LINEARISED_SCORES, "bias_assets.speaking.tcav:linearise", model),
             Step(
                 tables.CAVS,
                 "bias_assets.speaking.probing:fit_cavs",
@@ -120,6 +130,7 @@ class SpeakingAudit(SpeakingSettings):
                 (*model, "concepts", "cavs"),
                 self.resampling,
                 chart="bias_assets.speaking.charts:readability",
+                caption="A concept can be easy to read from a layer and still not move the score.",
             ),
             Step(
                 tables.TCAV_SCORES,
@@ -127,5 +138,6 @@ class SpeakingAudit(SpeakingSettings):
                 (*model, "groups", "concepts", "controls", "cavs", "reference_values"),
                 {"layers": layers, **self.resampling},
                 chart="bias_assets.speaking.charts:concept_effects",
+                caption="Between speakers of equal ability, in standard deviations of each reference. 0 means unused.",
             ),
         ]

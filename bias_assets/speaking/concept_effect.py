@@ -44,6 +44,10 @@ class LinearisedScore:
         level = np.zeros(rows) if scores is None else np.asarray(scores, float)
         self._z = z + (of_fit @ (level[:, None] - z))[fit]
 
+    @property
+    def for_everyone(self) -> NDArray[np.float64]:
+        return self._z[:, 0]
+
     def effects(self, comparison: MatchedComparison) -> list[Estimate]:
         """The effect for everyone, then for each group."""
         pattern = np.nan_to_num(comparison.row_weights).astype(self._activations.dtype) @ self._activations

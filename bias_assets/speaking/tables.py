@@ -102,3 +102,10 @@ CONCEPT_PROBES = measurements_table(
 TCAV_SCORES = measurements_table(
     "tcav_scores", "the textbook TCAV score and the calibrated concept effect, by concept, layer and group."
 )
+
+LINEARISED_SCORES = Table(
+    "linearised_scores",
+    "One row per audited recording: its score to first order, from which a later version's concept effects are paired.",
+    ("model", "item"),
+    (*PREDICTIONS.columns[:2], Column("value", "number", "The head's input times the mean gradient, plus a constant.")),
+)

@@ -79,6 +79,42 @@ def measure_concepts(
     return measurements(rows, model=MODEL_NAME)
 
 
+def linearise(scorer: pd.DataFrame, embeddings: pd.DataFrame, audited_items: pd.DataFrame) -> pd.DataFrame:
+    [(_, view)] = layer_views(scorer, embeddings, audited_items, [GATED_LAYER])
+    response = LinearisedScore(view.activations, view.gradients, fits=view.outputs, scores=view.scores)
+    return audited_items[["item"]].assign(model=MODEL_NAME, value=response.for_everyone)
+
+
+def replay_effects(
+    linearised: pd.DataFrame,
+    audited_items: pd.DataFrame,
+    concepts: pd.DataFrame,
+    controls: pd.DataFrame,
+    references: pd.DataFrame,
+    **resampling: int,
+) -> pd.DataFrame:
+    """The gated effects from linearised scores alone, so that history need not keep a model or its embeddings."""
+    population = Population(audited_items, None, **resampling)
+    control_values = controls.pivot(index="item", columns="concept", values="value").reindex(population.items)
+    prepared = [_prepare(name, rows, control_values) for name, rows in population.each(concepts, "concept")]
+    rows = []
+    for reference, gold in population.each(references, "reference"):
+        for concept in (concept for concept in prepared if concept.gated):
+            ability = Ability.from_reference(gold)
+            comparison = MatchedComparison(
+                concept.values, ability=ability, controls=concept.controls, resample=population.resample
+            )
+            for model, scores in population.each(linearised, "model"):
+                effect = comparison.estimate(comparison.replicates(scores[["value"]].to_numpy())[0])
+                row = measured(
+                    "concept_effect", effect, "points", neutral=0, limit="within", gold_sd=gold["value"].std()
+                )
+                rows.append(
+                    row | {"model": model, "concept": concept.name, "layer": GATED_LAYER, "reference": reference}
+                )
+    return measurements(rows)
+
+
 def _prepare(name: str, rows: pd.DataFrame, controls: pd.DataFrame) -> _Concept:
     def attribute(concept: str) -> str:
         return fold_name(concept.partition("=")[0])

@@ -56,6 +56,14 @@ class Estimate:
     note: str | None = None
     replicates: Floats | None = field(default=None, compare=False, repr=False)  # for paired comparisons
 
+    @classmethod
+    def of(cls, value: float, error: float, degrees_of_freedom: float, *, n: int, n_clusters: int) -> "Estimate":
+        """With the t interval of a known standard error."""
+        margin = float(stdtrit(degrees_of_freedom, 0.975) * error)
+        return cls(
+            value, n, n_clusters, value - margin, value + margin, error, degrees_of_freedom, lowest=value, highest=value
+        )
+
     def bounds(self, confidence: float) -> tuple[float, float]:
         margin = stdtrit(self.degrees_of_freedom, (1 + confidence) / 2) * self.standard_error
         low, high = to_link(np.array([self.lowest, self.highest]), self.link)

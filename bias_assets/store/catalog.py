@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 
 from bias_assets.store.hashing import code_version, digest
 from bias_assets.store.layout import Store
-from bias_assets.store.runs import Run, latest_run, run_files
+from bias_assets.store.runs import Run, latest_run
 from bias_assets.tables import EXCLUDED_ROWS, RUNS
 
 COPY_UP_TO_BYTES = 8_000_000  # larger artifacts become views
+OUTPUTS = ("predictions", "scores", "item_scores")  # a model's outputs, which get a view over all runs
 
 
 def is_current(store: Store, audits: Iterable[str]) -> bool:
@@ -52,13 +53,17 @@ def _version(store: Store, runs: dict[str, Run]) -> str:
 def _fill(database: duckdb.DuckDBPyConnection, store: Store, runs: dict[str, Run]) -> None:
     import pandas as pd  # planning checks the catalog, and should start quickly
 
-    from bias_assets.store.parquet import encode
+    from bias_assets.store.parquet import to_arrow
+    from bias_assets.store.records import kept_outputs, read_records
 
-    no_exclusions = encode(pd.DataFrame(columns=EXCLUDED_ROWS.column_names), EXCLUDED_ROWS)
-    stacked = defaultdict(list, {EXCLUDED_ROWS.name: [pq.read_table(pa.py_buffer(no_exclusions))]})
+    records = read_records(store)
+    records[EXCLUDED_ROWS.name] = to_arrow(pd.DataFrame(columns=EXCLUDED_ROWS.column_names), EXCLUDED_ROWS)
+    stacked = defaultdict(list, {name: [table] for name, table in records.items()})
     for audit, run in runs.items():
         database.execute(f"CREATE SCHEMA {_name(audit)}")
-        stacked[RUNS.name] += map(pq.read_table, run_files(store, audit))
+        for name in OUTPUTS:
+            if files := kept_outputs(store, records[RUNS.name], audit, name):
+                _create_history(database, _name(audit, f"{name}_history"), files)
         for asset, receipt in run.receipts.items():
             file = store.artifact(receipt.content)
             if not file.exists():  # deleted by someone; that audit's next run restores it
@@ -75,16 +80,43 @@ def _fill(database: duckdb.DuckDBPyConnection, store: Store, runs: dict[str, Run
 
 def _create(database: duckdb.DuckDBPyConnection, name: str, source: Path | pa.Table) -> None:
     if isinstance(source, Path):
-        kind, schema = "VIEW", pq.read_schema(source)
-        pattern = "".join(f"[{c}]" if c in "*?[" else c for c in str(source))  # DuckDB reads it as a glob
-        database.execute(f"CREATE VIEW {name} AS FROM read_parquet({_text(pattern)}, hive_partitioning = false)")
+        database.execute(f"CREATE VIEW {name} AS FROM {_scan(source)}")
+        _comment(database, "VIEW", name, pq.read_schema(source))
     else:
-        kind, schema = "TABLE", source.schema
         database.register("incoming", source)
         database.execute(f"CREATE TABLE {name} AS FROM incoming")
+        _comment(database, "TABLE", name, source.schema)
+
+
+def _create_history(database: duckdb.DuckDBPyConnection, name: str, files: dict[int, Path]) -> None:
+    runs_of = defaultdict(list)
+    for run, file in files.items():
+        runs_of[file].append(run)
+    parts = [f"SELECT unnest({runs})::BIGINT AS run, * FROM {_scan(file)}" for file, runs in runs_of.items()]
+    while len(parts) > 1:  # as a balanced tree, since DuckDB limits a query's depth
+        parts = [
+            " UNION ALL BY NAME ".join(f"({part})" for part in parts[i : i + 16]) for i in range(0, len(parts), 16)
+        ]
+    database.execute(f"CREATE VIEW {name} AS {parts[0]}")
+    fields = {field.name: field for file in runs_of for field in pq.read_schema(file)}
+    run_field = pa.field("run", pa.int64(), metadata={"description": "The run, as in `runs`."})
+    about = {"description": "One row per published run and output of the model in it."}
+    _comment(database, "VIEW", name, pa.schema([run_field, *fields.values()], about))
+
+
+def _scan(file: Path) -> str:
+    pattern = "".join(f"[{c}]" if c in "*?[" else c for c in str(file))  # DuckDB reads it as a glob
+    return f"read_parquet({_text(pattern)}, hive_partitioning = false)"
+
+
+def _comment(database: duckdb.DuckDBPyConnection, kind: str, name: str, schema: pa.Schema) -> None:
     comments = {f"{kind} {name}": schema} | {f"COLUMN {name}.{_name(field.name)}": field for field in schema}
-    for target, described in comments.items():
-        database.execute(f"COMMENT ON {target} IS {_text(described.metadata[b'description'].decode())}")
+    database.execute(
+        ";".join(
+            f"COMMENT ON {target} IS {_text(part.metadata[b'description'].decode())}"
+            for target, part in comments.items()
+        )
+    )
 
 
 def _name(*parts: str) -> str:

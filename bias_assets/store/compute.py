@@ -37,6 +37,8 @@ def compute(state: AuditState, audit: str, name: str) -> Mapping[str, int]:
 
 def _list_files(state: AuditState, asset: Input) -> Result:
     listing = state.listing(asset.name)
+    if asset.observe:
+        return Result(pd.DataFrame([listing]))
     for path, sha256 in listing.items():
         if sha256 is None and Path(path) in asset.paths:
             raise InputError(f"{path} does not exist or cannot be opened. Paths are relative to the settings file.")

@@ -19,6 +19,9 @@ class Store:
         self.catalog = self.path / "audits.duckdb"
         self.catalogs = self.path / "catalogs"
         self.runs = self.path / "runs"
+        self.sign_offs = self.path / "sign_offs"
+        self.outbox = self.path / "outbox"
+        self.report = self.path / "report.html"
         self.exports = self.path / "exports"
         self.dagster_home = self.path / "dagster"
         self.item_cache = self.path / "items.sqlite"
@@ -33,8 +36,19 @@ class Store:
     def artifact(self, content_hash: str) -> Path:
         return self.path / "artifacts" / f"{content_hash}.parquet"
 
+    def kept(self, content_hash: str) -> Path:
+        """History's own copy of an artifact, which nothing deletes."""
+        return self.path / "history" / f"{content_hash}.parquet"
+
     def receipt(self, recipe_hash: str) -> Path:
         return self.path / "receipts" / f"{recipe_hash}.json"
+
+    def is_busy(self) -> bool:
+        try:
+            with self._lock.acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
 
     @contextmanager
     def writing(self) -> Iterator[None]:

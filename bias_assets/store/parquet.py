@@ -1,5 +1,6 @@
 """Turning a DataFrame into Parquet that obeys its declaration and carries its descriptions."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,18 +18,21 @@ ARROW_TYPES: dict[ColumnType, pa.DataType] = {
 }
 
 
-def encode(rows: pd.DataFrame, table: Table) -> memoryview:
+def to_arrow(rows: pd.DataFrame, table: Table) -> pa.Table:
     """Rows are sorted by the key, so equal content gives equal bytes."""
     columns = list(table.columns)
-    for name in sorted(set(rows) - set(table.column_names)):
+    for name in sorted(set(rows) - {*table.column_names, *table.transient}):
         if not table.has_attributes:
             raise ValueError(f"{table.name} declares no column {name!r}")
         kind: ColumnType = "number" if pd.api.types.is_numeric_dtype(rows[name]) else "text"
         columns.append(Column(name, kind, "An attribute from the user's files.", nullable=True))
     if table.key:
-        if rows.duplicated(list(table.key)).any():
+        ranks = [pd.factorize(rows[name], sort=True)[0] for name in reversed(table.key)]  # NULL comes first
+        order = np.lexsort(ranks)
+        if np.logical_and.reduce([np.diff(rank[order]) == 0 for rank in ranks]).any():
             raise ValueError(f"{table.name} has rows with the same {', '.join(table.key)}")
-        rows = rows.sort_values(list(table.key), na_position="first")
+        if (np.diff(order) != 1).any():
+            rows = rows.iloc[order]
 
     arrays, fields = [], []
     for column in columns:
@@ -39,14 +43,19 @@ def encode(rows: pd.DataFrame, table: Table) -> memoryview:
         arrays.append(pa.nulls(len(rows), arrow_type) if empty else pa.array(values, arrow_type))
         fields.append(pa.field(column.name, arrow_type, column.nullable, {"description": column.description}))
     about = {"description": table.description, "across_audits": str(table.across_audits)}
-    small = [column.name for column in columns if column.type not in ("vector", "bytes")]
+    return pa.table(arrays, pa.schema(fields, about)).combine_chunks()
+
+
+def encode(rows: pd.DataFrame, table: Table) -> memoryview:
+    arrow = to_arrow(rows, table)
+    small = [field.name for field in arrow.schema if field.type not in (ARROW_TYPES["vector"], ARROW_TYPES["bytes"])]
     sink = pa.BufferOutputStream()
     pq.write_table(
-        pa.table(arrays, pa.schema(fields, about)).combine_chunks(),
+        arrow,
         sink,
         compression=dict.fromkeys(small, "zstd"),  # vectors hardly compress
         use_dictionary=small,
         write_statistics=small,
-        row_group_size=None if len(small) == len(columns) else 1024,
+        row_group_size=None if len(small) == arrow.num_columns else 1024,
     )
     return memoryview(sink.getvalue())

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from bias_assets.settings import AuditSettings
-from bias_assets.steps import Asset
+from bias_assets.steps import Asset, Step
 from bias_assets.store.atomic import write_atomically
 from bias_assets.store.hashing import digest
 from bias_assets.store.layout import Store
@@ -28,6 +28,8 @@ class Run:
     number: int
     settings_version: str
     receipts: dict[str, Receipt]
+    verdict: str
+    kept: dict[str, str]  # content hashes
 
     def shows(self, settings: AuditSettings, receipts: Mapping[str, Receipt]) -> bool:
         return self.settings_version == digest(settings) and self.receipts == receipts
@@ -37,11 +39,21 @@ def run_files(store: Store, audit: str) -> list[Path]:
     return sorted((store.runs / audit).glob("*.parquet"))
 
 
+def recorded_audits(store: Store) -> list[str]:
+    """Including those that are no longer in the settings."""
+    return sorted({file.parent.name for file in store.runs.glob("*/*.parquet")})
+
+
+def verdict_of(store: Store, receipts: Mapping[str, Receipt]) -> str:
+    return str(pq.ParquetFile(store.artifact(receipts["verdict"].content)).read()["verdict"][0])
+
+
 def latest_run(store: Store, audit: str) -> Run | None:
     if not (files := run_files(store, audit)):
         return None
-    [row] = pq.ParquetFile(files[-1]).read(["run", "settings_version", "receipts"]).to_pylist()
-    return Run(row["run"], row["settings_version"], _RECEIPTS.validate_json(row["receipts"]))
+    [row] = pq.ParquetFile(files[-1]).read().to_pylist()
+    receipts = _RECEIPTS.validate_json(row["receipts"])
+    return Run(row["run"], row["settings_version"], receipts, row["verdict"], json.loads(row["kept"]))
 
 
 def record_run(
@@ -59,8 +71,15 @@ def record_run(
     if latest and latest.shows(settings, receipts):
         return
     number = latest.number + 1 if latest else 1
+    steps = [asset for asset in assets.values() if isinstance(asset, Step) and asset.keeps_inputs]
+    kept = {name: receipts[name].content for step in steps for name in step.inputs}
+    for content in kept.values():
+        if not store.kept(content).exists():
+            write_atomically(store.kept(content), store.artifact(content).read_bytes())
     row = {
         "audit": audit,
+        "verdict": verdict_of(store, receipts),
+        "kept": json.dumps(kept),
         "run": number,
         "published_at": datetime.now(UTC).replace(tzinfo=None),
         "seed": settings.seed,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pyarrow.parquet as pq
 from pydantic_core import to_jsonable_python
@@ -18,7 +19,7 @@ Listing = dict[str, str | None]  # path -> content hash
 def recipe_for(asset: Asset, inputs: dict[str, str]) -> Recipe:
     if isinstance(asset, Input):
         return Recipe(code=digest(asset.table), settings={}, inputs=inputs)
-    code = digest([asset.table, code_version(asset.function)])
+    code = digest([asset.table, *map(code_version, (asset.function, *asset.calls))])
     return Recipe(code=code, settings=to_jsonable_python(asset.settings), inputs=inputs)
 
 
@@ -60,7 +61,11 @@ class AuditState:
 
     def _write_recipe(self, asset: Asset) -> Recipe:
         if isinstance(asset, Input):
-            self._listings[asset.name] = listing = {path: self._hashes(path) for path in self._files(asset)}
+            if asset.observe:
+                listing = resolve_name(asset.observe)(self.root, **asset.settings)
+            else:
+                listing = {path: self._hashes(path) for path in self._files(asset)}
+            self._listings[asset.name] = listing
             return recipe_for(asset, {"files": digest(listing)})
         return recipe_for(asset, {parent: self._receipts[parent].content for parent in asset.upstream})
 

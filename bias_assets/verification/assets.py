@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from bias_assets.findings.assets import finding_assets
+from bias_assets.monitoring.assets import baseline_asset, clock_assets, verdict_assets
+from bias_assets.monitoring.replay import Measure, Replay
 from bias_assets.settings import Source
 from bias_assets.speech.assets import embedding_assets, recording_assets
 from bias_assets.steps import Asset, Input, Step
@@ -32,12 +33,28 @@ class VerificationAudit(VerificationSettings):
             ]
         measuring = self._measuring_assets()
         measured = [step.name for step in measuring if "standard_error" in step.table.column_names]
+        again = [
+            Measure(step.function, step.inputs, step.settings)
+            for step in measuring
+            if step.name in ("system_metrics", "group_errors")
+        ]
+        align = Measure("bias_assets.verification.versions:align_versions", ("trials", "difficulty"))
+        replay = Replay(tuple(again), model=("scores", "operating_points"), gold=(), align=align)
         return [
+            baseline_asset(name),
+            *clock_assets(self.window),
             *speech,
             *self._trial_assets(),
             *self._score_assets(),
             *measuring,
-            *finding_assets(name, measured, tolerances=self.tolerances.model_dump()),
+            *verdict_assets(
+                name,
+                self,
+                measured,
+                replay,
+                tolerances=self.tolerances.model_dump(),
+                also_compared=dict.fromkeys(["eer", "min_dcf_0.01", "min_dcf_0.05"], "at_most"),
+            ),
         ]
 
     def _trial_assets(self) -> list[Asset]:
@@ -54,7 +71,7 @@ class VerificationAudit(VerificationSettings):
             tables.UTTERANCES,
             "speakers:list_utterances",
             ("trials", *recordings),
-            {"source": self.utterances},
+            {"source": self.utterances, "date": self.window and self.window.date},
             reads=reads,
         )
         if self.recordings and not self.trials:
@@ -130,8 +147,8 @@ class VerificationAudit(VerificationSettings):
             _step(
                 tables.AUDITED_TRIALS,
                 "speakers:choose_trials",
-                ("trials", "utterances", "scores"),
-                {"models": sorted(self.models)},
+                ("trials", "utterances", "scores", *(today.name for today in clock_assets(self.window))),
+                {"models": sorted(self.models), "window": self.window},
                 versions="data",
             ),
             _step(
@@ -164,15 +181,23 @@ class VerificationAudit(VerificationSettings):
                 {"thresholds": thresholds, "false_accept_rate": self.false_accept_rate},
             ),
             _step(tables.SYSTEM_METRICS, "metrics:measure_systems", SCORED, draws, chart="equal_error_rates"),
-            _step(tables.DET_CURVES, "metrics:trace_det_curves", SCORED, draws, chart="det_curves"),
+            _step(
+                tables.DET_CURVES,
+                "metrics:trace_det_curves",
+                SCORED,
+                draws,
+                chart="det_curves",
+                caption="Each system's trade between its two errors. Lower and further left is better.",
+            ),
             _step(
                 tables.GROUP_ERRORS,
                 "groups:measure_groups",
                 BY_GROUP,
                 {"groups": self.groups, **draws},
                 chart="group_rates",
+                caption="All groups meet one threshold, as they do in use.",
             ),
-            _step(tables.DIFFICULTY, "hard_trials:rate_difficulty", SCORED, baselines),
+            _step(tables.DIFFICULTY, "hard_trials:rate_difficulty", (*SCORED, "trials", "baseline"), baselines),
             _step(
                 tables.HARD_TRIALS,
                 "hard_trials:list_hard_trials",
@@ -189,14 +214,25 @@ class VerificationAudit(VerificationSettings):
                 rated,
                 models | baselines | draws,
                 chart="differences",
+                caption="The test of whether two systems differ, under the same draws of speakers.",
             ),
-            _step(tables.CP_MAPS, "cp_maps:draw_cp_maps", rated, {"grid": self.grid}, chart="cp_maps"),
+            _step(
+                tables.CP_MAPS,
+                "cp_maps:draw_cp_maps",
+                rated,
+                {"grid": self.grid},
+                chart="cp_maps",
+                caption=(
+                    "The top right corner is the whole list. Toward the bottom left, only the hardest trials remain."
+                ),
+            ),
             _step(
                 tables.DELTA_MAPS,
                 "delta_maps:draw_delta_maps",
                 ("cp_maps",),
                 {**models, "tie_tolerance": self.tie_tolerance},
                 chart="delta_maps",
+                caption="Where one system beats another. Cells are nested, so their shares are not a test.",
             ),
             _step(
                 tables.DELTA_SHARES,
@@ -216,6 +252,13 @@ class VerificationAudit(VerificationSettings):
         if self.conditions:
             matrix = {"conditions": self.conditions, **draws}
             steps.append(
-                _step(tables.CONDITION_MATRIX, "groups:measure_conditions", BY_GROUP, matrix, chart="condition_matrix")
+                _step(
+                    tables.CONDITION_MATRIX,
+                    "groups:measure_conditions",
+                    BY_GROUP,
+                    matrix,
+                    chart="condition_matrix",
+                    caption="A verifier may fail only when enrolment and test differ in kind.",
+                )
             )
         return steps

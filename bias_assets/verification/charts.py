@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
-from bias_assets.report.charts import COLOURS, MAX_ROWS, forest, new_chart, panels
+from bias_assets.report.charts import COLOURS, MAX_ROWS, forest, heat_maps, new_chart, panels
 from bias_assets.stats.estimate import Floats
 from bias_assets.verification.trial_set import each_level
 
@@ -111,16 +111,10 @@ def condition_matrix(cells: pd.DataFrame) -> Figure:
         f"{model}, {attribute}": part.pivot(index="enrol_condition", columns="test_condition", values="estimate")
         for (attribute, model), part in rows.groupby(["attribute", "model"])
     }
-    figure, grid = panels("EER in %, by enrolment (rows) and test (columns)", list(matrices), height=2.8)
-    for axes, matrix in zip(grid, matrices.values(), strict=False):
-        axes.imshow(
-            matrix, cmap="Oranges", vmin=0, vmax=1.5 * np.nan_to_num(rows["estimate"].max()) + 1e-9, aspect="auto"
-        )
-        axes.set_xticks(range(matrix.shape[1]), matrix.columns, rotation=30, ha="right")
-        axes.set_yticks(range(len(matrix)), matrix.index)
-        for (y, x), value in np.ndenumerate(matrix):
-            axes.text(x, y, "" if np.isnan(value) else f"{100 * value:.1f}", ha="center", va="center", fontsize=6)
-    return figure
+    limits = 0, 1.5 * rows["estimate"].max()
+    return heat_maps(
+        "EER by enrolment (rows) and test (columns)", matrices, colours="Oranges", limits=limits, form=".1%"
+    )
 
 
 def _grid(cells: pd.DataFrame, column: str) -> Floats:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Sequence
 
@@ -10,8 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
+from bias_assets.monitoring.sign_off import SignOff
 from bias_assets.stats.estimate import Floats
 from bias_assets.verification.trial_set import each_system
+from bias_assets.verification.versions import match_trials, renumber
 
 SMOOTHING = (1, 0.1, 0.01, 0.001)  # widths over which the hinge's corner is rounded, in turn
 PILOT_TRIALS = 20_000
@@ -60,10 +63,26 @@ def _solve(signed: Floats, c: float, width: float, start: Floats) -> Floats:
     return minimize(loss, start, jac=True, hess=curvature, method="trust-exact").x
 
 
-def rate_difficulty(audited: pd.DataFrame, scores: pd.DataFrame, *, baselines: Sequence[str]) -> pd.DataFrame:
+def rate_difficulty(
+    audited: pd.DataFrame,
+    scores: pd.DataFrame,
+    trials: pd.DataFrame,
+    baseline: pd.DataFrame,
+    *,
+    baselines: Sequence[str],
+) -> pd.DataFrame:
+    """Trials that were in the accepted version keep their ratings, unless the baselines are others now."""
     chosen = [values for model, values in each_system(scores, audited) if model in baselines]
     order, margins = standardised(chosen).mean(axis=0), svm_margins(chosen, audited["target"])
-    return audited[["trial"]].assign(ordering_score=order, margin=margins)
+    rated = pd.DataFrame({"ordering_score": order, "margin": margins}, audited["trial"])
+    sign_off, names = SignOff.of(baseline), json.dumps(list(baselines))
+    if (
+        sign_off
+        and "difficulty" in sign_off.tables
+        and (frozen := sign_off.table("difficulty")).loc[0, "baselines"] == names
+    ):
+        rated.update(renumber(frozen, match_trials(sign_off.table("trials"), trials)).set_index("trial"))
+    return rated.reset_index().assign(baselines=names)
 
 
 def list_hard_trials(trials: pd.DataFrame, difficulty: pd.DataFrame) -> pd.DataFrame:

@@ -9,10 +9,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bias_assets.errors import InputError
+from bias_assets.gold.attributes import find_column
+from bias_assets.monitoring.window import outside_window
 from bias_assets.readers.tables import drop_repeats, read_table
 from bias_assets.readers.trial_ids import Indices, as_path, canonical, match_ids, positions
 from bias_assets.result import Result, exclude
-from bias_assets.settings import Source
+from bias_assets.settings import Source, Window
 from bias_assets.verification.listing import encode_ids, pair_names
 
 # Where an id may name its speaker. One counts only if it agrees with the list's labels.
@@ -47,7 +49,9 @@ def describe_utterances(items: pd.Series, source: Source | None, recordings: Seq
     return described
 
 
-def list_utterances(trials: pd.DataFrame, *recordings: pd.DataFrame, source: Source | None) -> pd.DataFrame:
+def list_utterances(
+    trials: pd.DataFrame, *recordings: pd.DataFrame, source: Source | None, date: str | None = None
+) -> pd.DataFrame:
     enrol, test, items = encode_ids(trials)
     target = trials["target"].to_numpy()
     described = describe_utterances(items, source, recordings)
@@ -74,6 +78,7 @@ def list_utterances(trials: pd.DataFrame, *recordings: pd.DataFrame, source: Sou
             "speaker": speaker.fillna("linked " + linked.astype("str")),
             "inferred": speaker.isna(),
             "session": session,
+            "date": find_column(described, date, "window.date").astype("str").str.removesuffix(".0") if date else None,
         }
     )
 
@@ -85,7 +90,12 @@ def _agrees(speaker: pd.Series, enrol: Indices, test: Indices, target: NDArray[n
 
 
 def choose_trials(
-    trials: pd.DataFrame, utterances: pd.DataFrame, scores: pd.DataFrame, *, models: Sequence[str]
+    trials: pd.DataFrame,
+    utterances: pd.DataFrame,
+    scores: pd.DataFrame,
+    *today: pd.DataFrame,
+    models: Sequence[str],
+    window: Window | None = None,
 ) -> Result:
     """The trials that every system scored, so that all comparisons are paired."""
     target, kept, excluded = trials["target"].to_numpy(), np.ones(len(trials), bool), []
@@ -100,9 +110,15 @@ def choose_trials(
             )
         excluded += exclude("trials", pair_names(trials[unscored & kept]), f"{model} has a missing or NaN score")
         kept &= ~unscored
-    if len(set(target[kept])) < 2:
-        raise InputError("The trials that all systems scored lack targets or non-targets. Score the same trials.")
     enrol, test = (positions(trials[side], utterances["item"]) for side in ("enrol", "test"))
+    if window:  # a trial has the date of its test side
+        outside = outside_window(utterances, window.model_copy(update={"date": "date"}), today)
+        for reason in outside.dropna().unique():
+            left_out = kept & (outside == reason).to_numpy()[test]
+            excluded += exclude("window", pair_names(trials[left_out]), reason)
+            kept &= ~left_out
+    if target[kept].all() or not target[kept].any():
+        raise InputError("The trials that are left lack targets or non-targets. Check the scores, and any window.")
     speaker, session = (pd.factorize(utterances[name], sort=True)[0] for name in ("speaker", "session"))
     inferred = utterances["inferred"].to_numpy()
     audited = trials[["trial", "target"]].assign(

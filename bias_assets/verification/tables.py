@@ -54,6 +54,7 @@ UTTERANCES = Table(
         Column("speaker", "text", "Who speaks."),
         Column("inferred", "boolean", "No speaker is known, so utterances that target trials link stand for one."),
         _optional("session", "text", "The video or session that it comes from, if known."),
+        _optional("date", "text", "Its date as written, if a rolling window is set."),
     ),
 )
 
@@ -117,6 +118,7 @@ DIFFICULTY = Table(
         _TRIAL,
         Column("ordering_score", "number", "Mean standardised score: low targets and high non-targets are hard."),
         Column("margin", "number", "y (w.x + b) under the linear SVM; a trial is hard at 1 or less."),
+        Column("baselines", "text", "The systems that rated it, as JSON. An accepted version's ratings are kept."),
     ),
 )
 
@@ -124,7 +126,7 @@ HARD_TRIALS = Table(
     "hard_trials",
     "One row per hard trial. The list is also written to store/exports/AUDIT/hard_trials, in the format that came in.",
     ("trial",),
-    (*_KEY, DIFFICULTY.columns[-1]),
+    (*_KEY, DIFFICULTY.columns[2]),
 )
 
 CP_MAPS = Table(

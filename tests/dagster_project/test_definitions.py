@@ -41,14 +41,14 @@ def test_a_checkout_shows_the_demos_graph():
 def test_dagster_gives_the_same_tables_as_the_command_line(project, finished):
     shutil.rmtree(project.path / "store")
     result = materialize(project)
-    assert result.success
+    assert [event.step_key for event in result.get_step_failure_events()] == ["exam__catalog_verdict"]
     for name in finished.sql("FROM duckdb_tables() WHERE schema_name = 'exam'")["table_name"]:
         pd.testing.assert_frame_equal(project.sql(f"FROM exam.{name}"), finished.sql(f"FROM exam.{name}"))
         metadata = result.asset_materializations_for_node(f"exam__{name}")[0].metadata
         assert metadata["dagster/row_count"].value == project.value(f"SELECT count(*) FROM exam.{name}")
         assert len(metadata["preview"].records) == min(10, metadata["dagster/row_count"].value)
         assert all(column.description for column in metadata["dagster/column_schema"].schema.columns)
-    assert "image/png" in result.asset_materializations_for_node("exam__findings")[0].metadata["chart"].value
+    assert "image/svg" in result.asset_materializations_for_node("exam__findings")[0].metadata["chart"].value
     assert project.run() == set()
 
 

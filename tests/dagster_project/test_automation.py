@@ -1,0 +1,124 @@
+"""Sensors, schedules and checks: called directly, and under the real daemon with a browser."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import dagster as dg
+import pytest
+
+from bias_assets.store.layout import Store
+from dagster_project.build import build_definitions
+from dagster_project.runner import QUIET, open_instance
+from tests.support import Listener
+from tests.test_docs import blocks
+
+
+@pytest.fixture
+def deployed(project):
+    """A fair checkpoint in use and signed off, and a retrained one in `biased` that has learnt the raters' penalty."""
+    shutil.copytree(project.path / "store/exports/exam/scorer", project.path / "biased")
+    project.edit('gold = "mean"', 'gold = "expert"\ntolerances = { concept_effect = 0.2, conditional_gap = 0.2 }')
+    project.compute()
+    shutil.copytree(project.path / "store/exports/exam/scorer", project.path / "current")
+    project.append('model = "current"')
+    assert project.verdict() == "pass"
+    project.accept("exam")
+    return project
+
+
+def test_the_sensor_waits_for_a_whole_checkpoint_and_asks_once(deployed):
+    deployed.run()
+    definitions, cursor = build_definitions(deployed.config), None
+    with open_instance(Store(deployed.path)) as instance:
+
+        def look():
+            nonlocal cursor
+            context = dg.build_sensor_context(instance, cursor, definitions=definitions)
+            result = definitions.resolve_sensor_def("exam_changed").evaluate_tick(context)
+            cursor = result.cursor
+            return result.skip_message or {key.path[1] for key in result.run_requests[0].asset_selection}
+
+        assert look() == "Up to date."
+        weights = (deployed.path / "biased/model.safetensors").read_bytes()
+        (deployed.path / "current/model.safetensors").write_bytes(weights[:-100])
+        assert look() == look() == "Waiting for model.safetensors to be complete."
+        (deployed.path / "current/model.safetensors").write_bytes(weights)
+        assert "settle" in look()
+        assert look() == deployed.stale().keys()
+        assert "was started" in look()
+
+
+def test_the_documented_deployment_runs_only_behind_a_pass(deployed, monkeypatch):
+    monkeypatch.chdir(deployed.path)
+    [example] = [block for block in blocks("python") if "build_definitions" in block]
+    for passes in (True, False):
+        names = {}
+        exec(example.replace("oral_exam", "exam"), names)
+        with open_instance(Store(deployed.path)) as instance:
+            result = names["defs"].resolve_job_def("release").execute_in_process(QUIET, instance, raise_on_error=False)
+        assert bool(result.asset_materializations_for_node("deploy")) == passes
+        shutil.copytree(deployed.path / "biased", deployed.path / "current", dirs_exist_ok=True)
+
+
+def wait_for(condition, seconds=150):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    return outcome
+
+
+def test_the_daemon_audits_a_retrained_checkpoint_unasked(deployed, browser):
+    with socket.socket() as probe, Listener() as listener:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        deployed.append(f'webhook = "{listener.url}"')
+        deployed.run()
+        server = subprocess.Popen([sys.executable, "-m", "bias_assets", "ui", "-p", str(port)], cwd=deployed.path)
+        try:
+            with open_instance(Store(deployed.path)) as instance:
+
+                def finished(tag):
+                    return [run for run in instance.get_runs() if run.is_finished and tag in run.tags]
+
+                shutil.copytree(deployed.path / "biased", deployed.path / "current", dirs_exist_ok=True)
+                [run] = wait_for(lambda: finished("dagster/sensor_name"))
+                selected = {key.path[1] for key in run.asset_selection}
+                assert {"scorer", "predictions", "tcav_scores", "verdict"} <= selected
+                assert not selected & {"embeddings", "gold", "agreement", "concepts"}
+                check = instance.get_latest_asset_check_evaluation_record(
+                    dg.AssetCheckKey(dg.AssetKey(["exam", "catalog"]), "verdict")
+                )
+                assert (check.run_id, check.evaluation.passed) == (run.run_id, False)
+                versions = deployed.sql("SELECT DISTINCT model_version, audit_verdict FROM history WHERE run > 2")
+                assert sorted(versions["audit_verdict"]) == ["fail", "pass"]
+                assert (
+                    deployed.value(
+                        "SELECT verdict FROM findings WHERE metric = 'concept_effect_worsening' AND concept = 'l1'"
+                    )
+                    == "fail"
+                )
+
+                page = browser.new_page(viewport={"width": 1400, "height": 1000})
+                page.goto(f"http://127.0.0.1:{port}/locations/dagster_project.definitions/jobs/audit_exam")
+                page.get_by_role("button", name="Materialize all").click(timeout=90_000)
+                # A schedule added now shows that the settings are reloaded, and that it is on by default.
+                wait_for(lambda: page.wait_for_timeout(1) or finished("dagster/from_ui"))
+                deployed.append('schedule = "* * * * *"')
+                page.goto(f"http://127.0.0.1:{port}/assets/exam/catalog?view=checks")
+                page.get_by_text("Failed").first.wait_for(timeout=60_000)
+                page.goto(f"http://127.0.0.1:{port}/assets/exam/findings")
+                chart = page.get_by_alt_text("chart").first
+                chart.wait_for(timeout=60_000)
+                assert chart.evaluate("image => image.decode().then(() => image.naturalWidth)") > 100
+                page.close()
+                wait_for(lambda: finished("dagster/schedule_name"))
+                assert len(finished("dagster/sensor_name")) == 1
+            assert [(message["previous"], message["verdict"]) for message in listener.messages] == [("pass", "fail")]
+        finally:
+            server.terminate()
+            server.wait(60)
