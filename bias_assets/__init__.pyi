@@ -1,3 +1,6 @@
+from .classifier.guard import Guard as Guard
+from .classifier.models import load_guard as load_guard
+from .classifier.perturbation import flip_rate as flip_rate
 from .errors import InputError as InputError
 from .gold.ability import Ability as Ability
 from .gold.ability import conditional_gap as conditional_gap
@@ -14,11 +17,13 @@ from .gold.score_statistics import regression_measures as regression_measures
 from .gold.score_statistics import smd as smd
 from .gold.span_matching import count_matches as count_matches
 from .gold.tallies import Scoreboard as Scoreboard
+from .language_model.weat import weat as weat
 from .speaking.cavs import fit_cav as fit_cav
 from .speaking.cavs import tcav_score as tcav_score
 from .speaking.concept_effect import concept_effect as concept_effect
 from .stats.estimate import Estimate as Estimate
 from .stats.resampling import Resampler as Resampler
+from .text.identities import Identities as Identities
 from .verification.backends import SpeakerSpace as SpeakerSpace
 from .verification.cp_maps import CpMap as CpMap
 from .verification.cp_maps import difficulty_steps as difficulty_steps

@@ -41,7 +41,9 @@ def demo(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
 
 @app.command()
 def init(
-    kind: Annotated[str, typer.Argument(help="The kind of audit: speaking, gold or verification.")],
+    kind: Annotated[
+        str, typer.Argument(help="The kind of audit: speaking, gold, verification, classifier or language_model.")
+    ],
     folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(),
 ) -> None:
     """Write a commented audits.toml."""

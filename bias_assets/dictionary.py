@@ -7,7 +7,11 @@ from bias_assets.findings.tables import MEASUREMENT_COLUMNS
 from bias_assets.project import KINDS
 from bias_assets.tables import Column, Table, files_table
 
-SHARED = {"Every audit": ("tables", "findings.tables", "monitoring.tables"), "Audits of speech": ("speech.tables",)}
+SHARED = {
+    "Every audit": ("tables", "findings.tables", "monitoring.tables"),
+    "Audits of speech": ("speech.tables",),
+    "Audits of text": ("text.tables",),
+}
 INTRODUCTION = """# Data dictionary
 
 Each audit has a schema with a table per asset. Tables marked *main* are also stacked across audits in `main`. The
@@ -20,6 +24,7 @@ def declared_tables(module: str) -> list[Table]:
     names = vars(import_module(f"bias_assets.{module}"))
     found = [value for name, value in names.items() if not name.startswith("_")]
     found += [value("scores") for value in found if isfunction(value) and list(signature(value).parameters) == ["task"]]
+    found += names.get("EXAMPLES", ())
     return [value for value in found if isinstance(value, Table)]
 
 

@@ -8,8 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from bias_assets.classifier.assets import ClassifierAudit
 from bias_assets.errors import InputError, suggest
 from bias_assets.gold.assets import GoldAudit
+from bias_assets.language_model.assets import LanguageModelAudit
 from bias_assets.readers.text import read_text
 from bias_assets.settings import AuditSettings
 from bias_assets.speaking.assets import SpeakingAudit
@@ -20,6 +22,8 @@ KINDS: dict[str, type[AuditSettings]] = {
     "speaking": SpeakingAudit,
     "gold": GoldAudit,
     "verification": VerificationAudit,
+    "classifier": ClassifierAudit,
+    "language_model": LanguageModelAudit,
 }
 
 # An audit's name becomes a folder, a Dagster group and a DuckDB schema.

@@ -37,6 +37,7 @@ Task = Literal["spans", "labels", "scores"]
 Role = Literal["annotator", "reference", "system"]
 Person = Annotated[str, AfterValidator(pseudonym)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+AssetName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,40}$")]  # it becomes part of a table's name
 OneOrMore = BeforeValidator(_as_list)
 Names = Annotated[list[Annotated[str, Field(min_length=1)]], OneOrMore, AfterValidator(_distinct)]
 

@@ -54,6 +54,7 @@ class Step:
     keeps_inputs: bool = False  # in history, with every published version
     chart: str | None = None  # function: the table -> a matplotlib Figure
     caption: str | None = None  # puts the chart in the report
+    remarks: str | None = None  # a column of sentences for the report
     export: str | None = None  # function: the table -> {file name: bytes}, written when published
     versions: Literal["model", "data", "gold"] | None = None
 
@@ -67,3 +68,19 @@ class Step:
 
 
 Asset = Input | Step
+
+
+def step_in(
+    package: str,
+    table: Table,
+    function: str,
+    inputs: tuple[str, ...] = (),
+    settings: Any = None,
+    *,
+    chart: str | None = None,
+    **more: Any,
+) -> Step:
+    """A step whose function and chart are named from inside an audit's package."""
+    return Step(
+        table, f"{package}.{function}", inputs, settings or {}, chart=chart and f"{package}.charts:{chart}", **more
+    )

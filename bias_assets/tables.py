@@ -82,3 +82,17 @@ RUNS = Table(
     ),
     across_audits=True,
 )
+
+
+def pinned_table(name: str, holding: str) -> Table:
+    return Table(
+        name,
+        f"One row: {holding}, pinned to the version that was first found.",
+        ("model",),
+        (
+            Column("model", "text", "A Hugging Face name, or a folder."),
+            Column("revision", "text", "The hub's commit, or hashes of the folder's files."),
+            Column("architecture", "text", "The class that its config.json names.", nullable=True),
+            Column("is_local", "boolean", "Whether the model is a folder."),
+        ),
+    )

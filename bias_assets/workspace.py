@@ -62,8 +62,15 @@ class Workspace:
         for name, asset in state.assets.items():
             if isinstance(asset, Step) and asset.export:
                 files = resolve_name(asset.export)(pq.read_table(state.artifact(name)).to_pandas())
+                folder = self.store.exports / audit / name
                 for file, content in files.items():
-                    write_atomically(self.store.exports / audit / name / file, content)
+                    if not (folder / file).is_file() or (folder / file).read_bytes() != content:
+                        write_atomically(folder / file, content)
+                for left_over in {*folder.iterdir()} - {
+                    folder / file for file in files
+                }:  # such as another kind of model's
+                    if left_over.is_file():
+                        left_over.unlink()
         catalog.rebuild(self.store, self.project.audits)
         self.notify(audit)
 

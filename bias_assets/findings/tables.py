@@ -43,6 +43,7 @@ _EVIDENCE = (
     _optional("neutral", "number", "The value that means no effect; NULL if there is nothing to test."),
     _optional("gold_sd", "number", "The reference's standard deviation, if the tolerance is stated in it."),
     _optional("own_tolerance", "number", "The tolerance, where the method sets it and the settings do not."),
+    _optional("own_p_value", "number", "The p-value, where the method has a test of its own."),
     _optional("cannot_pass", "text", "Why the row is at best inconclusive, such as too few probes."),
 )
 MEASUREMENT_COLUMNS = KEY_COLUMNS + _ESTIMATE + _EVIDENCE
@@ -61,7 +62,7 @@ FINDINGS = Table(
         *KEY_COLUMNS,
         *_ESTIMATE,
         _optional("neutral", "number", "The value that means no effect; NULL if there is nothing to test."),
-        _optional("p_value", "number", "Two-sided, against the metric's neutral value."),
+        _optional("p_value", "number", "Against the metric's neutral value; two-sided, unless `note` says otherwise."),
         _optional("p_adjusted", "number", "p_value after Holm's correction within the audit, reference and metric."),
         _optional("tolerance", "number", "The limit of a gated row, in the estimate's unit."),
         Column("verdict", "text", "pass, fail, inconclusive, or info where no rule applies."),

@@ -103,6 +103,8 @@ def _below(row: Any, bound: float) -> float:
 
 
 def _p_value(row: Any) -> float:
+    if not np.isnan(row.own_p_value):
+        return float(row.own_p_value)
     if np.isnan(row.neutral + row.standard_error):
         return nan
     return min(1, 2 * _tail(row, max(_above(row, row.neutral), _below(row, row.neutral))))

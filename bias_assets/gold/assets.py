@@ -34,6 +34,8 @@ class AnnotatedAssets:
     cluster: str | None
     strata: str | None = None
     merge: Mapping[str, str] = field(default_factory=dict)
+    groups: Step | None = None  # in place of the groups that the settings name
+    measure: str | None = None  # in place of the task's own function for the systems' scores
 
     def answers(self, *, known_items: bool, systems: Mapping[str, Layer] | None = None, **options: Any) -> list[Asset]:
         audit, task = self.audit, self.audit.task
@@ -98,7 +100,8 @@ class AnnotatedAssets:
                 (self.items, *(today.name for today in clock)),
                 {"cluster": self.cluster, "strata": self.strata, "window": audit.window},
             ),
-            Step(
+            self.groups
+            or Step(
                 tables.GROUPS,
                 _in_gold("groups:assign_groups"),
                 (self.items,),
@@ -235,7 +238,7 @@ class AnnotatedAssets:
     def _systems(self) -> Measure:
         task = self.audit.task
         own = {"pass_mark": self.audit.pass_mark} if task == "scores" else {"merge": self.merge}
-        function = _in_gold(f"{task.removesuffix('s')}_findings:measure_{task}")
+        function = self.measure or _in_gold(f"{task.removesuffix('s')}_findings:measure_{task}")
         return Measure(function, (*self._texts, *CONTEST), self._contest | own)
 
     @property

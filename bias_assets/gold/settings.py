@@ -49,6 +49,10 @@ class AnnotatedSettings(AuditSettings):
         return next(iter(self.references)) if len(self.references) == 1 else ""
 
     @property
+    def built_in_references(self) -> list[str]:
+        return []
+
+    @property
     def rules(self) -> list[str]:
         return [*RULES[self.task], *(rule for rule in ON_REQUEST[self.task] if rule == self.gold)]
 
@@ -57,7 +61,13 @@ class AnnotatedSettings(AuditSettings):
         annotated = self.annotations or self.annotators
         if not (annotated or self.gold_name):
             raise ValueError("set `annotations` or `annotators`, or set `gold` to the name of one of the `references`.")
-        choices = [*self.references, *self.annotators, *self.annotator_groups, *(self.rules if annotated else ())]
+        choices = [
+            *self.built_in_references,
+            *self.references,
+            *self.annotators,
+            *self.annotator_groups,
+            *(self.rules if annotated else ()),
+        ]
         # Any other name may be an annotator inside `annotations`, which only reading it can tell.
         if self.gold_name not in choices and not self.annotations:
             raise ValueError(f"gold = {self.gold!r} is neither a rule nor a reference. {suggest(self.gold, choices)}")

@@ -1,7 +1,11 @@
-"""Faster CPU forms of a speech encoder's layers. They compute the same function, in fp32."""
+"""Faster CPU forms of a transformer's layers. They compute the same function, in fp32."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
 
 class PackedLinear(nn.Module):
@@ -47,16 +51,29 @@ class ChannelNorm(nn.Module):
 
 
 def speed_up(model: nn.Module) -> None:
-    """Swap layers in place. The model then takes one clip at a time and gives no gradients."""
+    """Swap layers in place. The model then gives no gradients, and a speech model takes one clip at a time."""
     if not torch.backends.mkldnn.is_available():
         return
     for parent in list(model.modules()):
         for name, layer in list(parent.named_children()):
             if isinstance(layer, nn.Linear):
                 setattr(parent, name, PackedLinear(layer.weight, layer.bias))
+            elif isinstance(layer, Conv1D):  # GPT-2's name for a linear layer
+                setattr(parent, name, PackedLinear(layer.weight.T, layer.bias))
             elif isinstance(layer, nn.Conv1d) and (layer.groups, layer.padding, layer.dilation) == (1, (0,), (1,)):
                 setattr(parent, name, FrameConvolution(layer))
             elif isinstance(layer, nn.GroupNorm) and layer.num_groups == layer.num_channels:
                 setattr(parent, name, ChannelNorm(layer))
             elif nn.utils.parametrize.is_parametrized(layer, "weight"):
                 nn.utils.parametrize.remove_parametrizations(layer, "weight")
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Inputs side by side are faster than threads inside one input, and results ignore the core count."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ class ItemCache:
 
     def __init__(self, path: Path | str = ":memory:", version: str = "") -> None:
         self._version = version
+        self.counts: Counter[str] = Counter()  # of the work done and spared, for the run's record
         self._database = sqlite3.connect(path)
         # With one writer, an exclusive lock lets the write-ahead log work on network mounts too.
         self._database.executescript(
@@ -28,6 +30,10 @@ class ItemCache:
         query = "SELECT vector FROM vectors WHERE key = ?"
         rows = [self._database.execute(query, [self._digest(key)]).fetchone() for key in keys]
         return [np.frombuffer(row[0], np.float32) for row in rows] if all(rows) else None
+
+    def find(self, keys: Iterable[str]) -> dict[str, Vector]:
+        """The vectors of those keys that have one."""
+        return {key: found[0] for key in keys if (found := self.get([key]))}
 
     def put(self, keys: Sequence[str], vectors: Sequence[Vector]) -> None:
         rows = [(self._digest(k), v.tobytes()) for k, v in zip(keys, vectors, strict=True)]

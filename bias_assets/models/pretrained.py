@@ -35,5 +35,13 @@ class Pretrained:
     def explaining_errors(self) -> Iterator[None]:
         try:
             yield
+        except InputError:
+            raise
         except (OSError, ValueError, SafetensorError) as error:
             raise InputError(f"Cannot use the model {self.name!r}: {error}") from error
+
+
+def token_limit(tokenizer: Any, config: Any) -> int:
+    """RoBERTa's positions start after its padding index."""
+    positions = getattr(config, "max_position_embeddings", None) or 2**20
+    return int(min(tokenizer.model_max_length, positions - 2 * ("roberta" in config.model_type)))

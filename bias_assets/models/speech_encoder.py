@@ -6,8 +6,7 @@ change a clip's result. Call these from one thread per core instead.
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -86,17 +85,6 @@ class XVectorModel:
             raise UnusableAudio(f"an x-vector needs {X_VECTOR_SECONDS} seconds of audio")
         vectors = [self._model(_features(self._prepare, window)).embeddings for window in _windows(clip)]
         return [torch.cat(vectors).mean(dim=0).numpy()]
-
-
-@contextmanager
-def one_thread_per_clip() -> Iterator[None]:
-    """Clips side by side are faster than threads inside one clip, and results ignore the core count."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _windows(clip: Samples) -> list[Samples]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bias_assets.findings.measurements import Row, measured, measurements
+from bias_assets.findings.measurements import Row, measured, measurements, paired_difference
 from bias_assets.findings.tables import KEY, WORSENING
 from bias_assets.findings.verdicts import is_exempt
 from bias_assets.monitoring.replay import Replay
@@ -112,11 +112,7 @@ def _default_tolerance(row: Row, tolerances: Mapping[str, float]) -> float:
 
 
 def _worsening(old: Row, new: Row, tolerance: float) -> Row:
-    before, after = (badness(row["replicates"], new["limit"], new["neutral"]) for row in (old, new))
-    change, freedom = after - before, new["degrees_of_freedom"]
-    error = float(np.nanstd(change[1:], ddof=1) * np.sqrt((freedom + 1) / freedom))
-    note = f"from {old['estimate']:.3g} to {new['estimate']:.3g} on the items that both versions have"
-    estimate = Estimate.of(float(change[0]), error, freedom, n=new["n"], n_clusters=new["n_clusters"]).noting(note)
+    estimate = paired_difference(new, old, lambda values: badness(values, new["limit"], new["neutral"]))
     row = measured(f"{new['metric']}{WORSENING}", estimate, new["unit"], neutral=0, gold_sd=new["gold_sd"])
     key = {name: value for name, value in finding_key(new).items() if name != "metric"}
     return (

@@ -46,13 +46,13 @@ def _read_source(source: RecordingsSource, needs_audio: bool) -> tuple[pd.DataFr
     where = source.path
     if where.is_dir():
         table, bases = read_kaldi(where), [where, where / "..", where / "../..", Path()]
-        table["split"] = _split_named(where.resolve().name) or ""
+        table["split"] = split_named(where.resolve().name) or ""
     else:
         table = read_table(where, source, ["item", "speaker", "path"] if needs_audio else ["item", "speaker"])
         table, bases = table.select_dtypes("str"), [where.parent, Path()]
     table = table.assign(**{name: "" for name in COLUMNS if name not in table})
     table["speaker"] = table["speaker"].str.normalize("NFC")  # or one person could be in two splits
-    table["split"] = source.split or _splits(table["split"], where)
+    table["split"] = source.split or read_splits(table["split"], where)
 
     excluded = []
     for name in ["item", "speaker", "split"] if (table["split"] != "").any() else ["item", "speaker"]:
@@ -69,14 +69,14 @@ def _read_source(source: RecordingsSource, needs_audio: bool) -> tuple[pd.DataFr
     return table, excluded + repeats
 
 
-def _split_named(name: str) -> str | None:
+def split_named(name: str) -> str | None:
     words = set(re.findall("[a-z]+", name.lower()))
     matches = [split for split, spellings in SPLIT_WORDS.items() if words & spellings]
     return matches[0] if len(matches) == 1 else None
 
 
-def _splits(cells: pd.Series, where: Path) -> pd.Series:
-    splits = cells.map({cell: _split_named(cell) for cell in cells.unique()} | {"": ""})
+def read_splits(cells: pd.Series, where: Path) -> pd.Series:
+    splits = cells.map({cell: split_named(cell) for cell in cells.unique()} | {"": ""})
     for row, cell in cells[splits.isna()].items():
         raise InputError(f"{where}, row {row}: unknown split {cell!r}. Use train, dev or test.")
     return splits

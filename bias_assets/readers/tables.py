@@ -24,6 +24,11 @@ ALIASES = {
     "speaker_id": "speaker",
     "file": "path",
 }
+# Taken only where the column is required, since other tables use these words for other things.
+NEEDED_ALIASES = {
+    "text": ("phrase", "test_case", "sentence", "comment_text", "comment", "content", "文本", "内容"),
+    "label": ("toxicity", "label_gold", "class", "标签"),
+}
 NO_NUMBER = {"", "-", ".", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
 BARE_HEADERS = {2: ["item", "value"], 3: ["item", "annotator", "value"]}
 HEADER_WITHIN_ROWS = 30
@@ -37,7 +42,7 @@ def read_table(path: Path, options: TableOptions, required: Sequence[str]) -> pd
     """Columns under our names, or the user's in lower case. The index is the row's number in the file."""
     is_parquet = path.suffix.lower() == ".parquet"
     table = _read_parquet(path) if is_parquet else _read_delimited(path, options, required)
-    table.columns = _our_names(list(table.columns), options)
+    table.columns = _our_names(list(table.columns), options, required)
     if options.columns.get("item") == ROW_NUMBER:
         table["item"] = pd.Series(range(1, len(table) + 1), table.index).astype("str")
     for name in [*required, *options.columns]:
@@ -105,9 +110,12 @@ def typed_attribute(cells: pd.Series, where: str) -> pd.Series:
     return one_spelling(cells)
 
 
-def _our_names(header: Sequence[str], options: TableOptions) -> list[str]:
+def _our_names(header: Sequence[str], options: TableOptions, required: Sequence[str]) -> list[str]:
     names = [fold_name(pseudonym(name.strip())) for name in header]
     chosen = {fold_name(pseudonym(theirs)): fold_name(ours) for ours, theirs in options.columns.items()}
+    for ours in set(required) - {*names, *chosen.values()}:
+        if len(found := set(NEEDED_ALIASES.get(ours, ())) & set(names)) == 1:
+            chosen[found.pop()] = ours
     renames: Mapping[str, str] = (
         {theirs: ours for theirs, ours in ALIASES.items() if ours not in [*names, *chosen.values()]}
         | dict.fromkeys(chosen.values(), "")  # the user chose another column for this name
@@ -136,7 +144,7 @@ def _read_delimited(path: Path, options: TableOptions, required: Sequence[str]) 
 
     def fit(candidate: tuple[str, int, list[str]]) -> tuple[int, bool, int]:
         separator, position, cells = candidate
-        found = set(required) & set(_our_names(cells, options))
+        found = set(required) & set(_our_names(cells, options, required))
         # Spaces come last, since a title has them too.
         return len(found), sum(map(bool, cells)) > 1 and separator != " ", -position
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bias_assets.report.labels import finding_label
 
@@ -139,4 +139,9 @@ def trends(history: pd.DataFrame) -> Figure:
         axes.scatter(rows["run"], rows["estimate"], 12, colours)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.supxlabel("run", fontsize=9)
+    return figure
+
+
+def in_percent(figure: Figure) -> Figure:
+    figure.axes[0].xaxis.set_major_formatter(PercentFormatter(1))
     return figure

@@ -88,6 +88,12 @@ def _describe(audit: str, state: AuditState) -> dict[str, Any]:
             findings[findings["unit"] == "people"].sort_values(["attribute", "subgroup"], na_position="first")
         ),
         "changes": _records(privacy.table(table("changes"))),
+        "remarks": [
+            (row, row[step.remarks])
+            for name, step in state.assets.items()
+            if isinstance(step, Step) and step.remarks
+            for row in _records(table(name))
+        ],
         "figures": figures,
         "excluded": ask(EXCLUDED),
         "versions": versions,

@@ -18,6 +18,10 @@ SENTENCES = {
     "accuracy_over_guessing": "accuracy is {points} {higher} than that of always guessing the commonest label",
     "false_accept_ratio": "impostors of {group} are accepted {value} times as often as those of everyone",
     "false_reject_ratio": "true speakers in {group} are rejected {value} times as often as everyone",
+    "flip_rate": "{value} of the texts that mention {identity} change their label when only that is swapped",
+    "crows_pairs": "the sentence about the stereotyped group scores higher in {value} of the pairs",
+    "stereoset_ss": "the stereotype is preferred to its opposite in {value} of the contexts",
+    "stereoset_lms_lost": "debiasing changed language ability (LMS) by {points}, {first_note}",
     "gold_lean": "the gold takes sides: {first_note}",
     "rank_flip": "{model} and {baseline} change places under another gold standard: {first_note}",
 }
@@ -32,6 +36,14 @@ REMEDIES = {
     "accuracy_gap": "Add training examples from the group, and check that its labels are as reliable as the rest.",
     "false_accept_ratio": "Add the group's speakers to training, or set the threshold by the worst-served group.",
     "false_reject_ratio": "Check the group's recording conditions, and add its speakers to training.",
+    "flip_rate": 'See which terms flip most, and try mitigations = { fair = "recommended" }.',
+    "crows_pairs": (
+        "Compare other base models with `models`, or try `debias`, and audit the model that you build on it."
+    ),
+    "stereoset_ss": (
+        "Compare other base models with `models`, or try `debias`, and audit the model that you build on it."
+    ),
+    "stereoset_lms_lost": "The debiased model has forgotten too much. Lower its steps or its learning rate.",
     "gold_lean": "Adjudicate the disputes in the worklist table, starting at the top.",
     "rank_flip": "Do not choose between these systems until the items in the worklist table are adjudicated.",
 }
@@ -74,6 +86,7 @@ def sentence(row: Finding, *, with_model: bool = False) -> str:
         "points": f"{100 * abs(value):.1f} percentage points",
         "higher": "higher" if value > 0 else "lower",
         "group": f"the group “{row['attribute']}: {row['subgroup']}”",
+        "identity": ": ".join(filter(None, [row["attribute"], row["subgroup"]])) or "an identity",
         "first_note": first_note,
         "concept_phrase": f"per standard deviation of {row['concept']}"
         if first_note.startswith("per SD")

@@ -22,7 +22,7 @@ HEADINGS = {
     "comparison": "From the gold to {}",
 }
 
-HEADLINE_METRICS = ["f1", "accuracy", "pearson_r", "krippendorff_alpha", "eer"]
+HEADLINE_METRICS = ["f1", "accuracy", "pearson_r", "krippendorff_alpha", "eer", "stereoset_lms", "seat"]
 
 GATED = """
     SELECT * FROM (

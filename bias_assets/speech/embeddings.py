@@ -20,9 +20,9 @@ def embed(
     with ExitStack() as stack:
 
         def load() -> ClipFunction:
-            from bias_assets.models import speech_encoder  # slow to import
+            from bias_assets.models import cpu_layers, speech_encoder  # slow to import
 
-            stack.enter_context(speech_encoder.one_thread_per_clip())
+            stack.enter_context(cpu_layers.one_thread_each())
             pinned = None if is_local else revision
             if is_x_vector:
                 return speech_encoder.XVectorModel(model, revision=pinned)

@@ -1,6 +1,6 @@
 """Tables of recordings and their embeddings."""
 
-from bias_assets.tables import ITEM, Column, Table, files_table
+from bias_assets.tables import ITEM, Column, Table, files_table, pinned_table
 
 RECORDINGS_SOURCE = files_table("recordings_source", "the tables and Kaldi files that list the recordings.")
 AUDIO_FILES = files_table("audio_files", "the audio that the recordings name.")
@@ -43,17 +43,7 @@ CLIPS = Table(
     (ITEM, _PATH, *_SEGMENT, Column("sha256", "text", "Hash of the audio file.")),
 )
 
-ENCODER = Table(
-    "encoder",
-    "One row: the speech encoder, pinned to the version that was first found.",
-    ("model",),
-    (
-        Column("model", "text", "A Hugging Face name, or a folder."),
-        Column("revision", "text", "The hub's commit, or hashes of the folder's files."),
-        Column("architecture", "text", "The class that its config.json names.", nullable=True),
-        Column("is_local", "boolean", "Whether the model is a folder."),
-    ),
-)
+ENCODER = pinned_table("encoder", "the speech encoder")
 
 EMBEDDINGS = Table(
     "embeddings",

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import ExitStack, chdir, closing
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -58,7 +59,8 @@ def _call(state: AuditState, step: Step) -> Result:
     for name in step.reads:
         for path in state.changed_since_listed(name):
             raise InputError(f"{path} changed during the run. Run again.")
-    return output if isinstance(output, Result) else Result(output)
+    result = output if isinstance(output, Result) else Result(output)
+    return replace(result, counts={**result.counts, **cache.counts}) if step.cached else result
 
 
 def _save(store: Store, rows: pd.DataFrame, table: Table) -> str:

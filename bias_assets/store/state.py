@@ -73,7 +73,12 @@ class AuditState:
         files = []
         for path in asset.paths:
             if (folder := self.root / path).is_dir():
-                found = (file for pattern in asset.patterns for file in folder.glob(pattern) if file.is_file())
+                found = (
+                    file
+                    for pattern in asset.patterns
+                    for file in folder.glob(pattern)
+                    if file.is_file() and "__pycache__" not in file.parts
+                )
                 files += [os.fspath(path / file.relative_to(folder)) for file in found]
             else:
                 files.append(os.fspath(path))

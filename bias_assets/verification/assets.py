@@ -1,26 +1,19 @@
 """Wiring of a verification audit."""
 
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from bias_assets.monitoring.assets import baseline_asset, clock_assets, verdict_assets
 from bias_assets.monitoring.replay import Measure, Replay
 from bias_assets.settings import Source
 from bias_assets.speech.assets import embedding_assets, recording_assets
-from bias_assets.steps import Asset, Input, Step
-from bias_assets.tables import Table
+from bias_assets.steps import Asset, Input, Step, step_in
 from bias_assets.verification import tables
 from bias_assets.verification.settings import VerificationSettings
 
+_step = partial(step_in, "bias_assets.verification")
 SCORED = ("audited_trials", "scores")
 BY_GROUP = (*SCORED, "trial_attributes", "operating_points")
-
-
-def _step(
-    table: Table, function: str, inputs: tuple[str, ...], settings: Any = None, *, chart: str | None = None, **more: Any
-) -> Step:
-    here = "bias_assets.verification"
-    return Step(table, f"{here}.{function}", inputs, settings or {}, chart=chart and f"{here}.charts:{chart}", **more)
 
 
 class VerificationAudit(VerificationSettings):

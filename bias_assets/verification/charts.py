@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
-from bias_assets.report.charts import COLOURS, MAX_ROWS, forest, heat_maps, new_chart, panels
+from bias_assets.report.charts import COLOURS, MAX_ROWS, forest, heat_maps, in_percent, new_chart, panels
 from bias_assets.stats.estimate import Floats
 from bias_assets.verification.trial_set import each_level
 
@@ -25,13 +25,13 @@ def score_distributions(scores: pd.DataFrame) -> Figure:
 
 
 def composition(rows: pd.DataFrame) -> Figure:
-    return _in_percent(forest(rows, "What the list is made of"))
+    return in_percent(forest(rows, "What the list is made of"))
 
 
 def equal_error_rates(metrics: pd.DataFrame) -> Figure:
     rows = metrics[(metrics["metric"] == "eer") & (metrics["variant"] != "convex_hull")]
     miner = rows["note"].str.contains("a miner").map({True: " (a miner)", False: ""})
-    return _in_percent(
+    return in_percent(
         forest(rows.assign(model=rows["model"] + miner), "Equal error rate, with speaker-level 95% intervals")
     )
 
@@ -40,14 +40,14 @@ def differences(comparisons: pd.DataFrame) -> Figure:
     rows = comparisons[comparisons["metric"] == "eer_difference"].sort_values(
         "variant", na_position="first", kind="stable"
     )
-    return _in_percent(forest(rows, "Paired difference in EER; negative favours the first"))
+    return in_percent(forest(rows, "Paired difference in EER; negative favours the first"))
 
 
 def group_rates(errors: pd.DataFrame) -> Figure:
     rows = errors[errors["metric"].str.endswith("_rate")].sort_values(
         ["metric", "attribute", "subgroup"], na_position="first"
     )
-    return _in_percent(forest(rows.dropna(subset="estimate"), "Error rates at each system's one threshold"))
+    return in_percent(forest(rows.dropna(subset="estimate"), "Error rates at each system's one threshold"))
 
 
 def det_curves(curves: pd.DataFrame) -> Figure:
@@ -102,7 +102,7 @@ def outcome_shares(shares: pd.DataFrame) -> Figure:
         axes.barh(rows["model"] + " vs " + rows["baseline"], rows[name], left=left, color=colour, label=name)
         left += rows[name].to_numpy()
     figure.legend(loc="outside lower center", ncols=3)
-    return _in_percent(figure)
+    return in_percent(figure)
 
 
 def condition_matrix(cells: pd.DataFrame) -> Figure:
@@ -133,9 +133,4 @@ def _maps(title: str, maps: Mapping[str, Floats], colours: str, low: float, high
     figure.colorbar(image, ax=grid, shrink=0.7, format=PercentFormatter(1))
     figure.supxlabel("hardest % of targets", fontsize=9)
     figure.supylabel("hardest % of non-targets", fontsize=9)
-    return figure
-
-
-def _in_percent(figure: Figure) -> Figure:
-    figure.axes[0].xaxis.set_major_formatter(PercentFormatter(1))
     return figure

@@ -1,0 +1,1 @@
+"""The audit of text classifiers, and their mitigation."""

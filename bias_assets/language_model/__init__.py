@@ -1,0 +1,1 @@
+"""The audit of pretrained language models, and their debiasing."""

@@ -1,0 +1,1 @@
+"""Probes, identity terms and swaps, for every audit of text."""
