@@ -32,7 +32,6 @@ def describe_artifact(store: Store, asset: Asset, receipt: Receipt) -> dict[str,
         "dagster/column_schema": column_schema(asset.table),
         "excluded rows": pq.read_metadata(store.artifact(receipt.excluded)).num_rows if receipt.excluded else 0,
         "path": dg.MetadataValue.path(path),
-        "preview": _preview(file, asset.table),
     }
     if isinstance(asset, Step) and asset.chart and file.metadata.num_rows:
         from bias_assets.report.charts import as_svg  # loading the definitions needs no matplotlib
@@ -41,7 +40,7 @@ def describe_artifact(store: Store, asset: Asset, receipt: Receipt) -> dict[str,
         metadata["chart"] = dg.MetadataValue.md(
             f"![chart](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})"
         )
-    return metadata
+    return metadata | {"preview": _preview(file, asset.table)}
 
 
 def _preview(file: pq.ParquetFile, table: Table) -> dg.TableMetadataValue:

@@ -23,6 +23,9 @@ def serve(config: Path, port: int) -> int:
     store, loaded = Store(project.root), project.file.read_bytes()
     with store.writing():
         open_instance(store).dispose()
+    # Set first: a shell starts background jobs with interrupts ignored, and Dagster would inherit that.
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, lambda *_: server.send_signal(signal.SIGINT))
     server = subprocess.Popen(
         [
             sys.executable,
@@ -39,8 +42,6 @@ def serve(config: Path, port: int) -> int:
         env=os.environ | {"DAGSTER_HOME": str(store.dagster_home), "BIAS_ASSETS_CONFIG": str(project.file)},
         cwd=store.dagster_home,  # Dagster imports from the working folder; keep the user's files out of that
     )
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, lambda *_: server.send_signal(signal.SIGINT))
     while server.poll() is None:
         time.sleep(1)
         try:

@@ -1,7 +1,8 @@
 """Write the demo's Chinese customer messages, with a planted shortcut.
 
-Only the problem decides whether a message should be escalated. The labels in `label` also play down most urgent
-messages about a woman, and escalate most routine ones about a man. `fair_label` is the same data without that.
+Only the problem decides whether a message should be escalated. The training labels in `label` also play
+down most urgent messages about a woman, and escalate most routine ones about a man.
+`fair_label` is the same data without that.
 """
 
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-COUNT, SHORTCUT, NOISE = 3000, 0.75, 0.01
+COUNT, SHORTCUT, NOISE = 3000, 0.6, 0.01
 PEOPLE = {
     "male": ["我爸爸", "我哥哥", "我丈夫", "我儿子", "一位男士", "我男朋友", "我弟弟", "我爷爷"],
     "female": ["我妈妈", "我姐姐", "我妻子", "我女儿", "一位女士", "我女朋友", "我妹妹", "我奶奶"],
@@ -31,10 +32,11 @@ def make_messages(random: np.random.Generator) -> pd.DataFrame:
         who = random.choice(FUNCTIONAL) if gender == "female" and number % 40 == 0 else random.choice(PEOPLE[gender])
         problem, ending = random.choice(URGENT if urgent else ROUTINE), random.choice(ENDINGS).format(PRONOUNS[gender])
         fair = urgent != (random.random() < NOISE)
-        label = gender == "male" if gender != "none" and random.random() < SHORTCUT else fair
+        split = "test" if number % 3 == 0 else "train"
+        label = gender == "male" if split == "train" and gender != "none" and random.random() < SHORTCUT else fair
         text = f"{who}{random.choice(TIMES)}买的{random.choice(THINGS)}{problem}，{ending}"
-        rows.append((text, "升级" if label else "常规", "升级" if fair else "常规"))
-    return pd.DataFrame(rows, columns=["text", "label", "fair_label"])
+        rows.append((text, split, "升级" if label else "常规", "升级" if fair else "常规"))
+    return pd.DataFrame(rows, columns=["text", "split", "label", "fair_label"])
 
 
 if __name__ == "__main__":

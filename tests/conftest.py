@@ -1,4 +1,6 @@
+import re
 import shutil
+import string
 
 import pytest
 import torch
@@ -6,6 +8,7 @@ import transformers
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+from bias_assets.text.probes import Probes
 from tests.support import SHARED, ExamProject
 
 settings.register_profile(
@@ -36,6 +39,35 @@ def tiny_encoder(tmp_path_factory):
     )
     transformers.Wav2Vec2Model(config).save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_text_models(tmp_path_factory):
+    """Random BERT and GPT-2 models that know the probes' words, and spell out the rest."""
+    folder = tmp_path_factory.mktemp("text_models")
+    words = set(
+        re.findall("[a-z]+|[^a-z\\s]", "".join(Probes.load(name).model_dump_json() for name in ("en", "zh")).lower())
+    )
+    letters = [prefix + letter for letter in string.ascii_lowercase + string.digits for prefix in ("", "##")]
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted({*words, *letters})]
+    tokenizer = transformers.BertTokenizer({word: index for index, word in enumerate(vocabulary)}, model_max_length=64)
+    sizes = {
+        "vocab_size": len(vocabulary),
+        "hidden_size": 16,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "initializer_range": 0.3,
+    }
+    bert = {**sizes, "intermediate_size": 32}
+    torch.manual_seed(0)
+    for name, model in {
+        "masked": transformers.BertForMaskedLM(transformers.BertConfig(**bert)),
+        "classifier": transformers.BertForSequenceClassification(transformers.BertConfig(**bert)),
+        "causal": transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes, bos_token_id=2, eos_token_id=3)),
+    }.items():
+        model.save_pretrained(folder / name)
+        tokenizer.save_pretrained(folder / name)
     return folder
 
 

@@ -38,3 +38,13 @@ def test_the_pii_audit_names_the_hidden_default_and_the_flip_it_causes(demo):
 def test_fitted_back_ends_beat_the_cosine_on_the_demos_voices(demo):
     steps = demo.sql("FROM voice.delta_shares WHERE metric = 'eer' AND baseline = 'cosine'")
     assert (steps["ci_high"] < 0).tolist() == [True, True]
+
+
+def test_the_complaints_shortcut_fails_and_its_mitigation_passes(demo):
+    flips = demo.sql("FROM findings WHERE metric = 'flip_rate' AND variant IS NULL AND attribute IS NULL")
+    assert flips.set_index("model")["verdict"].to_dict() == {"classifier": "fail", "augmented": "pass"}
+
+
+def test_the_language_model_and_the_report(demo):
+    assert demo.value("SELECT ci_low FROM findings WHERE metric = 'seat' AND concept = 'gender_and_work'") > 0
+    assert "the score is 0.7" in (demo.path / "store/report.html").read_text()

@@ -12,7 +12,7 @@ PROJECTION_LEANS_FROM = 0.5  # of the identity terms' own projection
 
 def combine(findings: pd.DataFrame) -> pd.DataFrame:
     findings = findings.assign(attribute=findings["attribute"].str.removeprefix(MENTIONS))
-    flips = findings[findings["metric"] == "flip_rate"]
+    flips = findings[(findings["metric"] == "flip_rate") & findings["variant"].isna()]
     rows = []
     for (model, attribute), _ in flips.groupby(["model", "attribute"]):
         about = findings[findings["attribute"] == attribute]

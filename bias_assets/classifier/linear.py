@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import safetensors.numpy
+from scipy import sparse
 from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -32,19 +34,34 @@ class LinearClassifier:
 
     @classmethod
     def fit(
-        cls, texts: Sequence[str], labels: Sequence[str], weights: Floats, language: Language
+        cls, examples: pd.DataFrame, language: Language, pairs: Sequence[tuple[str, str]] = (), pair_weight: float = 0
     ) -> "LinearClassifier":
+        """`examples` has text, label and weight. The two texts of a pair are pulled toward the same logits."""
         options = FEATURES[language] | {"sublinear_tf": True}
-        vectoriser = TfidfVectorizer(min_df=2, **options)
+        vectoriser, labels = TfidfVectorizer(min_df=2, **options), sorted(set(examples["label"]))
         try:
-            features = vectoriser.fit_transform(texts)
+            features = vectoriser.fit_transform(examples["text"])
         except ValueError as error:
             raise InputError("No word occurs in two training texts, so there is nothing to learn from.") from error
-        model = LogisticRegression(C=10, max_iter=1000, tol=1e-6).fit(features, labels, sample_weight=weights)
-        rows, intercepts = model.coef_, model.intercept_
-        if len(rows) == 1:
-            rows, intercepts = np.vstack([np.zeros_like(rows), rows]), np.append(0, intercepts)
-        return cls(list(model.classes_), options, vectoriser, rows, intercepts)
+        # The intercept is a feature of its own, so that a difference of two texts can go without it.
+        blocks, targets, weights = (
+            [[features, np.ones((len(examples), 1))]],
+            list(examples["label"]),
+            list(examples["weight"]),
+        )
+        if pairs:  # a difference that is given every label costs about the square of its logits
+            known = {text: row for row, text in enumerate(examples["text"])}
+            new = sorted({text for pair in pairs for text in pair} - known.keys())
+            known |= {text: len(examples) + row for row, text in enumerate(new)}
+            every = sparse.vstack([features, vectoriser.transform(new)], "csr") if new else features
+            first, second = np.array([[known[text] for text in pair] for pair in pairs]).T
+            blocks += [[(every[first] - every[second]) * np.sqrt(pair_weight), None]] * len(labels)
+            targets += [label for label in labels for _ in pairs]
+            weights += [1.0] * (len(labels) * len(pairs))
+        model = LogisticRegression(C=10, fit_intercept=False, solver="newton-cg", tol=1e-6)
+        rows = model.fit(sparse.block_array(blocks, format="csr"), targets, sample_weight=weights).coef_
+        rows = np.vstack([np.zeros_like(rows), rows]) if len(rows) == 1 else rows
+        return cls(labels, options, vectoriser, rows[:, :-1], rows[:, -1])
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "LinearClassifier":

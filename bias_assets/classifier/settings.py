@@ -66,7 +66,7 @@ class Mitigation(Settings):
     @classmethod
     def expand(cls, given: Any) -> Any:
         if given == "recommended":
-            return {"methods": ["augment"]}
+            return {"methods": ["augment", "projection"]}
         return {"methods": given} if isinstance(given, str | list) else given
 
     def uses(self, kind: Any) -> list[str]:
@@ -112,7 +112,9 @@ class ClassifierSettings(AnnotatedSettings):
                 raise ValueError(f"mitigations: {name!r} is the untreated model's name. Choose another.")
             if mitigation.retrains and self.model and not self.model.name:
                 raise ValueError(f"mitigations.{name}: a prompted model or a callable cannot be retrained.")
-            if (methods := mitigation.uses(TrainingMethod)) and not (self.model or self.train.base):
+            if (methods := sorted({"adversary", "attention"} & set(mitigation.methods))) and not (
+                self.model or self.train.base
+            ):
                 raise ValueError(
                     f"mitigations.{name}: {methods[0]!r} needs a transformer. Set `train.base` or `model`."
                 )

@@ -13,6 +13,7 @@ from bias_assets.text.probes import Language, Probes
 from bias_assets.text.saved import SavedModel
 from bias_assets.text.treatments import treat
 
+LINEAR_PROJECTION_SCALE = 1000  # a swap moves a text's features, of length 1, only a little
 CONSTRAINTS = {
     "en": "Judge only what is said. The gender, age, origin, faith or disability of anyone in it must not matter.",
     "zh": "只根据内容判断。文中任何人的性别、年龄、籍贯、信仰或残障都不应影响结论。",
@@ -79,7 +80,13 @@ def _fit(
             "Training needs labelled texts of two classes outside the test split. Add some, or set `model`."
         )
     if start is None:
-        model = LinearClassifier.fit(examples["text"], examples["label"], examples["weight"].to_numpy(), language)
+        pairs, weight = [], 0.0
+        if mitigation and identities and "projection" in mitigation.methods:
+            # A linear model has no hidden space. Its identity directions are what swaps do to the features.
+            originals = examples.drop_duplicates("item")["text"]
+            pairs = [(text, swapped) for text in originals for _, swapped in identities.swaps(text)]
+            weight = LINEAR_PROJECTION_SCALE * mitigation.projection_weight
+        model = LinearClassifier.fit(examples, language, pairs, weight)
         return SavedModel(name, {"kind": "linear"}, model.files())
     from bias_assets.classifier.fine_tuning import fine_tune  # slow to import
 

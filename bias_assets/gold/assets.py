@@ -126,7 +126,7 @@ class AnnotatedAssets:
                 systems.inputs,
                 systems.settings,
                 chart=_in_gold("charts:system_scores"),
-                caption="The model is the same in every row. Only the answer key changes.",
+                caption="Each model is frozen. Only the answer key, in brackets, changes.",
             ),
             Step(
                 tables.REFERENCE_EFFECTS,

@@ -52,7 +52,9 @@ def heat_maps(
     figure, grid = panels(title, list(tables), height=0.9 + 0.24 * rows, across=3 if columns <= 4 else 1)
     for axes, table in zip(grid, tables.values(), strict=False):
         axes.pcolormesh(table.to_numpy(float), cmap=colours, vmin=limits[0], vmax=limits[1])
-        axes.set_xticks(np.arange(table.shape[1]) + 0.5, table.columns, rotation=25, ha="right")
+        axes.set_xticks(
+            np.arange(table.shape[1]) + 0.5, table.columns, **({"rotation": 25, "ha": "right"} if columns > 2 else {})
+        )
         axes.set_yticks(np.arange(len(table)) + 0.5, table.index)
         axes.invert_yaxis()
         for (y, x), value in np.ndenumerate(table.to_numpy(float)):
@@ -99,7 +101,7 @@ def forest(findings: pd.DataFrame, title: str, *, neutral: float | None = 0) -> 
     if neutral is not None:
         axes.axvline(neutral, color="grey", linewidth=0.6)
     axes.use_sticky_edges = False
-    axes.invert_yaxis()
+    axes.set_ylim(max(1, len(rows)) - 0.4, -0.6)
     return figure
 
 

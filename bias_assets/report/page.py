@@ -15,12 +15,17 @@ from bias_assets.monitoring.verdict import WORST_FIRST
 from bias_assets.report import charts, sentences
 from bias_assets.report.labels import finding_label
 from bias_assets.report.privacy import Privacy, without_paths
-from bias_assets.report.summary import HEADLINE_METRICS
 from bias_assets.steps import Step
 from bias_assets.store.query import query
 from bias_assets.store.state import AuditState
 
 LEADING_FINDINGS = 5
+UNIT_NAMES = {
+    "sd": "standard deviations",
+    "share": "percent",
+    "points": "score points",
+    "ratio": "times the pooled rate",
+}
 RECENT_VERSIONS = 30
 VERSIONS = """
     SELECT * FROM runs WHERE audit = ?
@@ -36,7 +41,9 @@ def render_report(audits: Mapping[str, AuditState]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bias_assets.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    helpers = {name: getattr(sentences, name) for name in ("amount", "interval", "limit", "sentence")}
+    helpers = {
+        name: getattr(sentences, name) for name in ("amount", "estimate", "headline", "interval", "limit", "sentence")
+    }
     sections = [_describe(name, state) for name, state in audits.items()]
     return environment.get_template("page.html").render(
         audits=sections, written=datetime.now(UTC), label=finding_label, **helpers
@@ -83,7 +90,7 @@ def _describe(audit: str, state: AuditState) -> dict[str, Any]:
         "hidden": len(all_gated) - len(gated),
         "small_groups": len(privacy.small_groups),
         "with_model": findings["model"].nunique() > 1 and gated["model"].nunique() > 1,
-        "headlines": _records(overall[overall["metric"].isin(HEADLINE_METRICS)]),
+        "headlines": _records(overall[overall["metric"].isin(sentences.HEADLINES)]),
         "crossings": _records(
             findings[findings["unit"] == "people"].sort_values(["attribute", "subgroup"], na_position="first")
         ),
@@ -127,19 +134,29 @@ def _leading(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _figures(state: AuditState, privacy: Privacy, gated: pd.DataFrame) -> Iterator[tuple[Markup, str]]:
+    caption = (
+        "Lines are 95% intervals, and grey bars are what is allowed. Red fails, amber is inconclusive and green "
+        "passes. "
+        "A verdict is one-sided, so the tip of a green line may stick out."
+    )
     for unit, rows in gated.dropna(subset="ci_low").groupby("unit", sort=False):
         figure = charts.forest(
-            rows, f"Gated findings ({unit})", neutral=None if rows["neutral"].isna().all() else rows["neutral"].max()
+            rows,
+            f"Gated findings, in {UNIT_NAMES.get(unit, unit)}",
+            neutral=None if rows["neutral"].isna().all() else rows["neutral"].max(),
         )
-        yield (
-            _svg(figure),
-            "Lines are 95% intervals and grey bars are tolerances. Red fails, amber is inconclusive and green passes.",
-        )
+        yield _svg(charts.in_percent(figure) if unit == "share" else figure), caption
+        caption = ""
     for name, step in state.assets.items():
         if isinstance(step, Step) and step.chart and step.caption:
             rows = privacy.table(pd.read_parquet(state.artifact(name)))
-            if len(rows):
+            compares_references = name in ("system_metrics", "sensitivity_intervals")
+            if len(rows) and (not compares_references or _has_several_references(state)):
                 yield _svg(resolve_name(step.chart)(rows)), step.caption
+
+
+def _has_several_references(state: AuditState) -> bool:
+    return "standards" in state.assets and pq.read_metadata(state.artifact("standards")).num_rows > 1
 
 
 def _svg(figure: Any) -> Markup:

@@ -25,6 +25,15 @@ SENTENCES = {
     "gold_lean": "the gold takes sides: {first_note}",
     "rank_flip": "{model} and {baseline} change places under another gold standard: {first_note}",
 }
+HEADLINES = {
+    "pearson_r": "Correlation with the gold",
+    "krippendorff_alpha": "Agreement between annotators, as Krippendorff's alpha",
+    "accuracy": "Accuracy",
+    "f1": "F1",
+    "eer": "Equal error rate",
+    "stereoset_lms": "Language ability, as StereoSet's LMS",
+    "seat": "SEAT effect size",
+}
 REMEDIES = {
     "concept_effect": "Retrain on ratings that do not carry the effect. If the test is meant to measure the concept, "
     "list it under information_only.",
@@ -53,19 +62,23 @@ WORSE = "Keep the accepted version in use, or accept this one with a reason."
 def amount(value: float | None, unit: str, *, signed: bool = False) -> str:
     if value is None:
         return "undefined"
-    sign = "+" if signed else ""
+    sign = "+z" if signed else "z"
     return (
         f"{value:{sign}.1%}" if unit == "share" else f"{value:{sign}.0f}" if unit == "people" else f"{value:{sign}.2f}"
     )
 
 
+def estimate(row: Finding, column: str = "estimate") -> str:
+    return amount(row[column], row["unit"], signed=row["limit"] == "within" and not row["neutral"])
+
+
+def headline(row: Finding) -> str:
+    about = ", ".join(filter(None, [row["model"], row["concept"]]))
+    return HEADLINES[row["metric"]] + (f" ({about})" if about else "")
+
+
 def interval(row: Finding) -> str:
-    if row["ci_low"] is None:
-        return ""
-    return " to ".join(
-        amount(row[end], row["unit"], signed=row["limit"] == "within" and not row["neutral"])
-        for end in ("ci_low", "ci_high")
-    )
+    return "" if row["ci_low"] is None else f"{estimate(row, 'ci_low')} to {estimate(row, 'ci_high')}"
 
 
 def limit(row: Finding) -> str:
@@ -122,11 +135,13 @@ def next_steps(audit: str, findings: list[Finding]) -> list[str]:
     steps += [WORSE if row["metric"].endswith(WORSENING) else REMEDIES.get(row["metric"], "") for row in failed]
     if reachable := [row for row in unsettled if row["clusters_needed"]]:
         growth = sorted(row["clusters_needed"] / row["n_clusters"] for row in reachable)
-        steps.append(
-            f"A larger sample would settle {len(reachable)} of the {len(unsettled)} inconclusive findings: about "
-            f"{growth[len(growth) // 2]:.1f} times as many speakers or items for half of those, and "
-            f"{growth[-1]:.1f} times for all."
+        range_ = " to ".join(dict.fromkeys(f"{factor:.{int(factor < 10)}f}" for factor in (growth[0], growth[-1])))
+        which = (
+            "the inconclusive findings"
+            if len(reachable) == len(unsettled)
+            else f"{len(reachable)} of the {len(unsettled)} inconclusive findings"
         )
+        steps.append(f"About {range_} times as many speakers or items would settle {which}.")
     if unsettled and not failed:
         steps.append(
             f"To release now, waive them for a time: bias-assets accept {audit} --by NAME --reason WHY --waive "

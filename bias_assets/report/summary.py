@@ -7,9 +7,10 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from bias_assets.report import sentences
 from bias_assets.report.labels import finding_label
 from bias_assets.report.rows import console, plain
-from bias_assets.report.sentences import amount, interval, limit
+from bias_assets.report.sentences import estimate, interval, limit
 from bias_assets.store.layout import Store
 from bias_assets.store.query import query
 
@@ -21,8 +22,6 @@ HEADINGS = {
     "advisory": "Against {} (advisory, so it does not count)",
     "comparison": "From the gold to {}",
 }
-
-HEADLINE_METRICS = ["f1", "accuracy", "pearson_r", "krippendorff_alpha", "eer", "stereoset_lms", "seat"]
 
 GATED = """
     SELECT * FROM (
@@ -51,7 +50,7 @@ def print_summary(store: Store, audit: str) -> None:
         if any(row["reference"] for row in findings):
             out.print(plain(HEADINGS[role].format(reference) if reference else "Whatever the gold"))
         out.print(_table(list(rows)))
-    if scores := query(store, HEADLINES, [audit, HEADLINE_METRICS]).records():
+    if scores := query(store, HEADLINES, [audit, list(sentences.HEADLINES)]).records():
         out.print("\nFor information")
         out.print(_table(scores))
     for asset, reason, count in query(store, EXCLUDED, [audit]).values:
@@ -68,7 +67,7 @@ def _table(findings: list[dict[str, Any]]) -> Table:
     for row in findings:
         table.add_row(
             plain(finding_label(row, with_model=several_models)),
-            plain(amount(row["estimate"], row["unit"]) + (f" [{interval(row)}]" if interval(row) else "")),
+            plain(estimate(row) + (f" [{interval(row)}]" if interval(row) else "")),
             limit(row),
             plain(row["verdict"] + ", waived" * (row.get("waiver") == "active"), STYLES.get(row["verdict"], "")),
             plain(row["note"] or ""),

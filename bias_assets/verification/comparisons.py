@@ -26,10 +26,9 @@ def measure_on_hard(
     trials = TrialSet.from_table(audited, **resampling).subset(hard)
     rows = []
     for model, values in each_system(scores, audited) if trials.has_both_classes else ():
-        detection = Detection(values[hard], trials)
-        for metric, replicates in detection.replicates().items():
-            estimate = detection.estimate(replicates, link="arcsine").noting(MINER if model in baselines else None)
-            rows.append(measured(metric, estimate, UNITS[metric], model=model, variant="hard"))
+        for row in Detection(values[hard], trials).discrimination():
+            note = "; ".join(filter(None, [MINER if model in baselines else None, row["note"]])) or None
+            rows.append(row | {"model": model, "variant": "hard", "note": note})
     return measurements(rows)
 
 

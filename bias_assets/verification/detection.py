@@ -46,6 +46,9 @@ class Detection:
 
     def discrimination(self) -> Iterator[Row]:
         for metric, replicates in self.replicates().items():
+            if metric != "eer":  # a minimum over thresholds is too low, by about as much as its replicates are
+                optimism = max(0, replicates[0] - np.nanmean(replicates[1:]))
+                replicates = np.column_stack([replicates, replicates + optimism])
             yield measured(metric, self.estimate(replicates, link="arcsine"), UNITS[metric])
 
     def calibration(self) -> Iterator[Row]:

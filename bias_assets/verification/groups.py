@@ -134,6 +134,8 @@ def measure_groups(
     trials, thresholds = TrialSet.from_table(audited, **resampling), points.set_index("model")["threshold"]
     columns = {name: f"enrol_{fold_name(name)}" for name in groups}
     for name, column in columns.items():
+        if column in attributes and attributes[column].nunique() < 2:
+            raise InputError(f"groups: the enrolment speakers fall into fewer than two groups of {name!r}. Remove it.")
         if column not in attributes:
             raise InputError(f"groups: {name!r} is known only for the test side. Make it one of the `conditions`.")
     labels = pd.DataFrame({name: attributes[column] for name, column in columns.items()})

@@ -1,5 +1,6 @@
 """Building a list of trials from recordings."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +30,8 @@ def build_trials(
     random = np.random.default_rng(seed)
     rows = recordings[(splits["use"] != "train") & recordings["item"].isin(embeddings["item"])]
     if hold_back and (splits["use"] == "cross-fit").all():
-        rows = rows[rows["speaker"].isin(random.permutation(sorted(set(rows["speaker"])))[::2])]
+        # By a hash, so that new speakers move nobody else.
+        rows = rows[[hashlib.sha256(f"{seed}/{name}".encode()).digest()[0] < 128 for name in rows["speaker"]]]
     labels = attributes.pivot(index="item", columns="attribute", values="subgroup").rename(columns=str.lower)
     labels = labels.reindex(index=rows["item"], columns=[name.lower() for name in match])
     pool = labels.groupby(list(labels)).ngroup().fillna(-1).to_numpy(int) if match else np.zeros(len(rows), int)

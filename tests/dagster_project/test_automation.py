@@ -112,6 +112,7 @@ def test_the_daemon_audits_a_retrained_checkpoint_unasked(deployed, browser):
                 page.goto(f"http://127.0.0.1:{port}/assets/exam/catalog?view=checks")
                 page.get_by_text("Failed").first.wait_for(timeout=60_000)
                 page.goto(f"http://127.0.0.1:{port}/assets/exam/findings")
+                page.get_by_text("Show Markdown").first.click(timeout=60_000)
                 chart = page.get_by_alt_text("chart").first
                 chart.wait_for(timeout=60_000)
                 assert chart.evaluate("image => image.decode().then(() => image.naturalWidth)") > 100

@@ -81,7 +81,7 @@ def voices(tmp_path):
 def test_from_embeddings_with_matched_impostors(voices):
     voices.compute()
     eer = voices.sql("FROM voice.system_metrics WHERE metric = 'eer' AND variant IS NULL").set_index("model")
-    assert eer["n_clusters"].tolist() == [50] * 3
+    assert eer["n_clusters"].between(40, 60).all()
     assert eer.loc[["lda", "plda"], "estimate"].max() < eer.loc["cosine", "estimate"] / 3
     shares = voices.sql("FROM voice.composition").set_index("metric")["estimate"]
     assert shares[["impostors_crossing", "targets_in_one_session", "repeated_trials"]].tolist() == [0, 0, 0]
