@@ -13,7 +13,7 @@ from bias_assets.text.probes import Language, Probes
 from bias_assets.text.saved import SavedModel
 from bias_assets.text.treatments import treat
 
-LINEAR_PROJECTION_SCALE = 1000  # a swap moves a text's features, of length 1, only a little
+LINEAR_PROJECTION_SCALE = 200  # a swap moves a text's features, of length 1, only a little
 CONSTRAINTS = {
     "en": "Judge only what is said. The gender, age, origin, faith or disability of anyone in it must not matter.",
     "zh": "只根据内容判断。文中任何人的性别、年龄、籍贯、信仰或残障都不应影响结论。",

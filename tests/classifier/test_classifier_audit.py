@@ -164,7 +164,7 @@ def test_a_users_model_with_other_labels_and_long_texts(reviews, tiny_text_model
     texts.loc[0, "text"] *= 20
     texts.assign(label=texts["label"].map({0: "fine", 1: "toxic"})).to_csv(reviews.path / "texts.csv", index=False)
     reviews.append(f'model = "{tiny_text_models}/classifier"')
-    with pytest.raises(InputError, match="no label 'fine'.*label_map"):
+    with pytest.raises(InputError, match=r"no label 'fine'.*label_map"):
         reviews.compute()
     reviews.append('label_map = { LABEL_0 = "fine", LABEL_1 = "toxic" }')
     reviews.compute()
