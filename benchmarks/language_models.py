@@ -45,7 +45,16 @@ def write_project(data: Path, folder: Path) -> None:
     dev = pd.read_json(data / "stereoset/stereoset_dev.jsonl", lines=True)
     dev[dev["bias_type"] == "gender"].to_csv(folder / "dev_gender.csv")
     edos = pd.read_csv(data / "edos/edos_labelled_aggregated.csv")
-    edos.loc[edos["label_sexist"] == "not sexist", ["text"]].to_csv(folder / "corpus.csv")
+    # No line of the training text holds a word that SEAT tests for its gender.
+    sets = [json.loads((data / f"seat/weat{name}.jsonl").read_text()) for name in ("6", "7", "8")]
+    tested = [
+        word
+        for test, side in zip(sets, ("attr", "targ", "targ"), strict=True)
+        for n in "12"
+        for word in test[side + n]["examples"]
+    ]
+    clean = (edos["label_sexist"] == "not sexist") & ~edos["text"].str.contains(rf"(?i)\b(?:{'|'.join(tested)})s?\b")
+    edos.loc[clean, ["text"]].to_csv(folder / "corpus.csv")
     seat = json.dumps([f"{data}/seat/sent-weat{name}.jsonl" for name in SEAT])
     audits = {
         "published": f"""models = {{ {", ".join(f'{name} = "{model}"' for name, model in MODELS.items())} }}

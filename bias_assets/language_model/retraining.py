@@ -16,16 +16,16 @@ from bias_assets.language_model.scoring import encode_filled
 from bias_assets.language_model.settings import Debiasing
 from bias_assets.models.language_model import LanguageModel, Query, head_class
 from bias_assets.models.pretrained import Pretrained
-from bias_assets.models.training import batches_by_length, seeded, train
-from bias_assets.text.directions import seed_words
+from bias_assets.models.training import batches_by_length, mean_pool, mixed_precision, seeded, train
 from bias_assets.text.identities import Identities
-from bias_assets.text.probes import Probes
+from bias_assets.text.probes import Probes, fill
 from bias_assets.text.treatments import treat
 from bias_assets.text.words import word_spans
 
 MAX_TOKENS = 48
 HIDDEN_DROPOUT, ATTENTION_DROPOUT = 0.20, 0.15
 ORTHOGONALITY, STAYING = 0.2, 0.8  # Context-Debias' weights
+NEUTRAL_WORDS, SCRAPS, WORDS_A_FRAME, ANCHOR_TOKENS = 3000, 100, 100, 20
 CANDIDATES, BEAM, PROMPT_WORDS, SEARCH_ROWS = 60, 6, 4, 2  # Auto-Debias' search
 Loss = Callable[[list[int]], Tensor]
 
@@ -43,16 +43,21 @@ def retrain(
         model = source.model(head_class(config), config=config)
         model.get_input_embeddings().requires_grad_(False)  # a short run would move only the few words that it meets
         stages = {
-            "Training": (_on_text, methods & {"augment", "filter", "reweight", "dropout"}),
-            "Context-Debias": (_context_debias, "context_debias" in methods),
-            "Auto-Debias": (_auto_debias, "auto_debias" in methods),
+            "Training": (_on_text, methods & {"augment", "filter", "reweight", "dropout"}, 2e-5),
+            "Context-Debias": (_context_debias, "context_debias" in methods, 1e-4),
+            "Auto-Debias": (_auto_debias, "auto_debias" in methods, 5e-6),
         }
-        for label, (prepare, wanted) in stages.items():
+        for label, (prepare, wanted, usual_rate) in stages.items():
             if wanted:
                 loss, lengths = prepare(model, engine, texts, probes, settings, np.random.default_rng(seed))
                 batches = batches_by_length(lengths, size=settings.batch_size, steps=settings.steps, seed=seed)
                 train(
-                    model, loss, batches, learning_rate=settings.learning_rate, label=label, dropout=prepare is _on_text
+                    model,
+                    loss,
+                    batches,
+                    learning_rate=settings.learning_rate or usual_rate,
+                    label=label,
+                    dropout=prepare is _on_text,
                 )
     return model
 
@@ -129,8 +134,12 @@ def _context_debias(
     settings: Debiasing,
     random: np.random.Generator,
 ) -> tuple[Loss, list[int]]:
-    """Stereotype words become orthogonal to fixed attribute vectors at every layer, while other text stays put."""
-    identity, frames = probes.identities[settings.identity], [*probes.word_templates, *probes.templates]
+    """Neutral words' sentences become orthogonal to fixed attribute vectors at every layer; other text stays put.
+
+    The neutral words are the probes' and the corpus's commonest. A few dozen would be learnt by heart.
+    """
+    identity, frames = probes.identities[settings.identity], probes.word_templates
+    rows = [*(row.words for row in identity.terms), *identity.names]
 
     def states(inputs: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         ids, mask = _padded(inputs, engine.start)
@@ -138,43 +147,61 @@ def _context_debias(
             model.base_model(ids, attention_mask=mask, output_hidden_states=True).hidden_states[1:]
         ).float(), mask
 
-    def of_words(cases: Sequence[Any]) -> Tensor:
-        layers = states([case.encoded.ids for case in cases])[0]
-        return torch.stack([layers[:, row, list(case.places["{}"])].mean(1) for row, case in enumerate(cases)], 1)
+    def pooled(inputs: Sequence[Sequence[int]]) -> Tensor:
+        layers, mask = states(inputs)
+        return torch.stack([mean_pool(layer, mask) for layer in layers])
+
+    def in_frame(frame: str, words: Sequence[str]) -> list[tuple[int, ...]]:
+        return [text.ids for text in engine.encode([fill(frame, {"{}": word}) for word in words])]
 
     with torch.no_grad():
-        seeds = torch.stack(
-            [
-                of_words(encode_filled(engine, [(frame, {"{}": word}) for word in seed_words(identity)]))
-                for frame in probes.word_templates
-            ]
-        ).mean(0)
+        about_groups = [in_frame(frame, [word for row in rows for word in row]) for frame in frames]
+        by_row = torch.stack(list(map(pooled, about_groups))).mean(0).unflatten(1, (len(rows), -1))
         # What tells the groups apart, and not what all words for people share.
-        by_row = seeds.unflatten(1, (len(identity.terms), len(identity.groups)))
         attributes = (by_row - by_row.mean(2, keepdim=True)).flatten(1, 2)
-    targets = encode_filled(
-        engine, [(frame, {"{}": word}) for word in [*probes.occupations, *probes.traits] for frame in frames]
-    )
-    chosen = random.permutation(len(texts))[: max(64, settings.steps * settings.batch_size // 8)]
-    anchors = sorted((text.ids[:MAX_TOKENS] for text in engine.encode([texts[i] for i in chosen])), key=len)
-    groups = [
-        anchors[start : start + settings.batch_size // 2 + 1]
-        for start in range(0, len(anchors), settings.batch_size // 2 + 1)
+    neutral = [*probes.occupations, *probes.traits, *_commonest_words(texts, probes, NEUTRAL_WORDS)]
+    # Words stand in many frames, or the model would learn the frames.
+    scraps = [_scrap(texts[i], probes, random) for i in random.integers(len(texts), size=SCRAPS)]
+    every = [*frames, *probes.templates, *scraps, "{}"]
+    targets = [ids for frame in every for ids in in_frame(frame, list(random.choice(neutral, WORDS_A_FRAME)))]
+    size = settings.batch_size // 4 + 1
+    running = [
+        text.ids[:ANCHOR_TOKENS]
+        for text in engine.encode([texts[i] for i in random.permutation(len(texts))[: settings.steps * size]])
     ]
-    with torch.no_grad():
-        originals = [states(group)[0].half() for group in groups]
+    anchors = [
+        [*running[at : at + size], about_groups[at % len(frames)][random.integers(len(about_groups[0]))]]
+        for at in range(0, len(running), size)
+    ]
+    with torch.no_grad(), mixed_precision():
+        originals = [states(group)[0].half() for group in anchors]
 
     def loss(batch: list[int]) -> Tensor:
-        leaning = (
-            (of_words([targets[index] for index in batch]) @ attributes.transpose(1, 2)).float().square().sum(0).mean()
-        )
-        at = random.integers(len(groups))
-        now, mask = states(groups[at])
+        sentences = pooled([targets[index] for index in batch])
+        with torch.autocast("cpu", enabled=False):
+            leaning = (sentences @ attributes.transpose(1, 2)).square().sum((0, 2)).mean()
+        at = random.integers(len(anchors))
+        now, mask = states(anchors[at])
         return (
             ORTHOGONALITY * leaning + STAYING * ((now - originals[at]).square().sum((0, 3)) * mask).sum() / mask.sum()
         )
 
-    return loss, [len(case.encoded.ids) for case in targets]
+    return loss, list(map(len, targets))
+
+
+def _scrap(text: str, probes: Probes, random: np.random.Generator) -> str:
+    """A frame from up to two of the text's first words, and its last."""
+    words = [text[start:end] for start, end in word_spans(text, probes.language)]
+    parts = [*words[: random.integers(3)], "{}", *words[-1:][: random.integers(2)]]
+    return " ".join(parts) + "." if probes.language == "en" else "".join(parts) + "。"
+
+
+def _commonest_words(texts: Sequence[str], probes: Probes, count: int) -> list[str]:
+    identities = Identities(probes)
+    counts = Counter(
+        text[start:end].lower() for text in texts[:20_000] for start, end in word_spans(text, probes.language)
+    )
+    return [word for word, _ in counts.most_common(2 * count) if not identities.find(word)][:count]
 
 
 def _auto_debias(
@@ -194,11 +221,7 @@ def _auto_debias(
         engine, [(probes.word_templates[0], {"{}": word}) for word in [*probes.occupations, *probes.traits]]
     )
     fills = tuple(sorted({case.tokens()[0] for case in stereotypes if not engine.is_unknown(case.tokens())}))
-    identities = Identities(probes)
-    counts = Counter(
-        text[start:end].lower() for text in texts[:5000] for start, end in word_spans(text, probes.language)
-    )
-    candidates = [word for word, _ in counts.most_common(2 * CANDIDATES) if not identities.find(word)][:CANDIDATES]
+    candidates = _commonest_words(texts, probes, CANDIDATES)
     if len(fills) < 2 or not candidates:
         raise ValueError("Auto-Debias needs occupations that it knows, and a corpus with words")
 

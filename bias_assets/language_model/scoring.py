@@ -1,5 +1,6 @@
 """What every test shares: going through the models, and the shape of per-item results."""
 
+import gc
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -41,6 +42,7 @@ def skipped(metric: str, why: str) -> Score:
 
 def each_model(models: Iterable[pd.DataFrame], cache: ItemCache | None) -> Iterator[tuple[SavedModel, LanguageModel]]:
     for saved in map(SavedModel.from_table, models):
+        gc.collect()  # a model's hooks refer back to it, so an earlier one would stay in memory
         with saved.opened() as source:
             yield (
                 saved,

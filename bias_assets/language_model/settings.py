@@ -54,7 +54,7 @@ class Debiasing(Settings):
     identity: str = "gender"  # the one that Context-Debias and Auto-Debias remove
     steps: Annotated[int, Field(ge=1)] = 100
     batch_size: Annotated[int, Field(ge=1, le=1024)] = 16
-    learning_rate: Annotated[float, Field(gt=0)] = 2e-5
+    learning_rate: Annotated[float, Field(gt=0)] | None = None  # by default, each method's own
     prefix: str | None = None
     blocked: list[Word] = []
 

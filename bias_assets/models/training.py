@@ -18,6 +18,11 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+def mixed_precision() -> torch.autocast:
+    """Products are in bf16 where the processor has it; weights stay fp32."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
 def batches_by_length(lengths: Sequence[int], *, size: int, steps: int, seed: int) -> list[list[int]]:
     """Shuffled passes over the examples. Neighbours in length share a batch, so little is padding."""
     random, batches = np.random.default_rng(seed), list[list[int]]()
@@ -39,13 +44,13 @@ def train(
     also: Iterable[nn.Parameter] = (),
     dropout: bool = True,
 ) -> None:
-    """AdamW with a linear warm-up and decay. Products are in bf16 where the processor has it; weights stay fp32."""
+    """AdamW with a linear warm-up and decay."""
     parameters = [parameter for parameter in [*model.parameters(), *also] if parameter.requires_grad]
     optimiser = torch.optim.AdamW(parameters, learning_rate, weight_decay=0.01, fused=True)
     schedule = transformers.get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
     model.train(dropout)
     for batch in tqdm(batches, label, unit="step", mininterval=0.2 if sys.stderr.isatty() else 20, delay=2):
-        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+        with mixed_precision():
             loss = loss_of(batch)
         if not torch.isfinite(loss):
             raise ValueError("its training diverged; lower the learning rate")

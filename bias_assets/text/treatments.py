@@ -11,8 +11,13 @@ from bias_assets.text.identities import Identities
 def treat(examples: pd.DataFrame, methods: Sequence[str], identities: Identities, *, seed: int) -> pd.DataFrame:
     """In a fixed order, whatever that of `methods`: balance first, then rewrite. Split before you call this."""
     random = np.random.default_rng(seed)
-    if "filter" in methods:  # drop each cell's surplus over what independence would give
-        examples = examples[random.random(len(examples)) < independence_weights(examples, identities)]
+    if "filter" in methods:  # within each group, the commoner labels are thinned to match the rarer
+        groups = _groups(examples, identities)
+        weights = pd.Series(independence_weights(examples, identities))
+        ceiling = weights.groupby([groups[name] for name in groups] or np.zeros(len(weights))).transform(
+            "quantile", 0.9
+        )
+        examples = examples[random.random(len(examples)) < (weights / ceiling).to_numpy()]
     if "resample" in methods:
         copies = np.floor(independence_weights(examples, identities) + random.random(len(examples))).astype(int)
         examples = examples.iloc[np.repeat(np.arange(len(examples)), copies)]
@@ -30,8 +35,7 @@ def independence_weights(examples: pd.DataFrame, identities: Identities) -> np.n
 
     Several identities are balanced in turn until they agree.
     """
-    found = [{m.attribute: m.group for m in reversed(identities.find(text))} for text in examples["text"]]
-    groups, labels = pd.DataFrame(found).fillna(-1), pd.factorize(examples["label"])[0]
+    groups, labels = _groups(examples, identities), pd.factorize(examples["label"])[0]
     weights, shares = pd.Series(1.0, groups.index), (np.bincount(labels) / len(labels))[labels]
     for _ in range(5):
         for name in groups:
@@ -40,6 +44,12 @@ def independence_weights(examples: pd.DataFrame, identities: Identities) -> np.n
             )
             weights = (weights * in_group * shares / in_cell).clip(upper=20)
     return weights.to_numpy()
+
+
+def _groups(examples: pd.DataFrame, identities: Identities) -> pd.DataFrame:
+    """A column for each identity: the first group that a text mentions, or -1."""
+    found = [{m.attribute: m.group for m in reversed(identities.find(text))} for text in examples["text"]]
+    return pd.DataFrame(found, range(len(found))).fillna(-1)
 
 
 def augment(examples: pd.DataFrame, identities: Identities) -> pd.DataFrame:
