@@ -172,11 +172,11 @@ def gated_findings(scorer, exam):
     standards, references, gold, splits = gold_and_splits(exam)
     predictions = predict(scorer, exam.embeddings, splits).rows
     recordings = exam.recordings.assign(text=None)
-    audited = choose_items(predictions, gold, sampling_units(recordings, cluster="speaker", strata=None)).rows
+    audited = choose_items(predictions, gold, sampling_units(recordings, cluster="speaker", strata=None).rows).rows
     groups = assign_groups(recordings, groups=names, bands={}).rows
     concepts = build_concepts(recordings, splits, names=names, setting="concepts").rows
-    no_cavs, draws = pd.DataFrame(columns=["concept", "layer"]), {"replicates": 2000, "seed": 0}
-    tables = (scorer, exam.embeddings, audited, groups, concepts, concepts[:0], no_cavs, references)
+    no_cavs, draws = pd.DataFrame(columns=["model", "concept", "layer"]), {"replicates": 2000, "seed": 0}
+    tables = (audited, groups, concepts, concepts[:0], no_cavs, references, scorer, exam.embeddings)
     rows = [
         measure_scores(predictions, exam.ratings, standards, references, audited, groups, task="scores", **draws),
         measure_concepts(*tables, layers=["input"], **draws),

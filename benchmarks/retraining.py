@@ -35,7 +35,7 @@ def main(project: Path = WORK / "speechocean", seeds: int = 8) -> None:
         scorer = train_scorer(tables["embeddings"], gold, tables["splits"], encoder=None, seed=seed).rows
         return {name: tables[name] for name in step.inputs[1:]} | {
             "predictions": predict(scorer, tables["embeddings"], tables["splits"]).rows,
-            "linearised_scores": linearise(scorer, tables["embeddings"], tables["audited_items"]),
+            "linearised_scores": linearise(tables["audited_items"], scorer, tables["embeddings"]),
         }
 
     def compare(accepted: dict[str, pd.DataFrame], current: dict[str, pd.DataFrame]) -> str:

@@ -20,7 +20,8 @@ def accept(
     project: Project, audit: str, *, by: str, reason: str, waive: Sequence[str] = (), until: date | None = None
 ) -> SignOff:
     """Each of `waive` is a list of words with commas between; it waives the findings that have them all."""
-    project.select([audit])
+    if audit not in project.audits:
+        raise InputError(f"Accept one trait at a time: {', '.join(part.name for part in project.select([audit]))}.")
     if not (by.strip() and reason.strip()):
         raise InputError("A sign-off needs --by and --reason.")
     if bool(waive) != bool(until):

@@ -160,6 +160,7 @@ def sample(
     from dagster_project.runner import up_to_date
 
     with up_to_date(config, [audit]) as workspace:
+        audit = workspace.project.select([audit])[0].name
         state = workspace.states[audit]
         tables = {name: pd.read_parquet(state.artifact(name)) for name in NEEDED if name in state.assets}
     rows = sample_items(tables, size=size, seed=seed)

@@ -36,6 +36,7 @@ class Audit:
     name: str
     settings: AuditSettings
     assets: dict[str, Asset]
+    section: str  # in audits.toml; a section with several traits gives an audit for each
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ class Project:
 
     def select(self, names: list[str] | None) -> list[Audit]:
         for name in names or ():
-            if name not in self.audits:
+            if name not in {*self.audits, *(audit.section for audit in self.audits.values())}:
                 raise InputError(f"{self.file.name} has no audit {name!r}. {suggest(name, self.audits)}")
-        return [audit for audit in self.audits.values() if not names or audit.name in names]
+        return [audit for audit in self.audits.values() if not names or {audit.name, audit.section} & set(names)]
 
 
 def load_project(file: Path) -> Project:
@@ -66,13 +67,13 @@ def load_project(file: Path) -> Project:
     sections = document.get("audits")
     if not sections or not isinstance(sections, dict):
         raise InputError(f"{file} names no audit. Add an [audits.NAME] section.")
-    if len({name.lower() for name in sections}) < len(sections):
-        raise InputError(f"{file}: two audits' names differ only in letter case. Rename one.")
-    audits = {name: _load_audit(file, name, section) for name, section in sections.items()}
-    return Project(file.parent.resolve() / file.name, audits)
+    audits = [audit for name, section in sections.items() for audit in _load_audits(file, name, section)]
+    if len({audit.name.lower() for audit in audits}) < len(audits):
+        raise InputError(f"{file}: two audits' names are the same, or differ only in letter case. Rename one.")
+    return Project(file.parent.resolve() / file.name, {audit.name: audit for audit in audits})
 
 
-def _load_audit(file: Path, name: str, section: Any) -> Audit:
+def _load_audits(file: Path, name: str, section: Any) -> list[Audit]:
     where = f"{file}: audits.{name}"
     if not isinstance(section, dict):
         raise InputError(f"{where} is not a section. Put the settings under [audits.NAME].")
@@ -92,4 +93,7 @@ def _load_audit(file: Path, name: str, section: Any) -> Audit:
         key = "".join(f".{part}" for part in error["loc"] if isinstance(part, str))
         message = "this key is required." if error["type"] == "missing" else error["msg"]
         raise InputError(f"{where}{key}: {message.removeprefix('Value error, ')}") from invalid
-    return Audit(name, settings, {asset.name: asset for asset in settings.assets(name, file.parent)})
+    return [
+        Audit(part, own, {asset.name: asset for asset in own.assets(part, file.parent)}, name)
+        for part, own in settings.parts(name).items()
+    ]

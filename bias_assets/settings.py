@@ -169,6 +169,10 @@ class AuditSettings(Settings):
     def resampling(self) -> dict[str, int]:
         return {"replicates": self.replicates, "seed": self.seed}
 
+    def parts(self, name: str) -> dict[str, "AuditSettings"]:
+        """The audits that this section stands for, by name."""
+        return {name: self}
+
     @abstractmethod
     def assets(self, name: str, root: Path) -> list[Asset]:
         """The audit's assets, each after those that it depends on."""

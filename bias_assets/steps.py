@@ -7,7 +7,15 @@ from typing import Any, Literal
 
 from bias_assets.tables import Table
 
-MODEL_FILES = ("*.json", "*.safetensors", "*.bin", "*.txt", "*.model")  # what counts in a model's folder
+MODEL_FILES = (
+    "*.json",
+    "*.safetensors",
+    "*.bin",
+    "*.pt",
+    "*.pth",
+    "*.txt",
+    "*.model",
+)  # what counts in a model's folder
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import dagster as dg
 
 from bias_assets.errors import InputError
-from bias_assets.report.ci import Gated, markdown
 from bias_assets.workspace import CATALOG
 from dagster_project.resources import WORKSPACE, workspace_of
 
@@ -34,6 +33,8 @@ def _check(
         required_resource_keys={WORKSPACE},
     )
     def check(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+        from bias_assets.report.ci import Gated, markdown  # loading the definitions needs no pandas
+
         try:
             [summary], findings = (
                 workspace_of(context).published(audit, table) for table in ("verdict", "gated_findings")

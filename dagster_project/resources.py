@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from bias_assets.project import Project
+from bias_assets.project import Project, load_project
 from bias_assets.workspace import Workspace
 
 WORKSPACE = "bias_assets_workspace"
@@ -13,7 +13,7 @@ WORKSPACE = "bias_assets_workspace"
 def workspace_resource(project: Project) -> dg.ResourceDefinition:
     @dg.resource(description="The project's store, locked for the length of the run.")
     def workspace() -> Iterator[Workspace]:
-        opened = Workspace(project)
+        opened = Workspace(load_project(project.file))  # anew, since a folder may have a newer checkpoint
         with opened.store.writing():
             yield opened
             opened.hashes.save()

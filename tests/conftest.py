@@ -17,6 +17,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The two longest files start first, so that the workers finish together."""
+    items.sort(key=lambda item: item.path.name not in ("test_demo.py", "test_automation.py"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
@@ -79,7 +84,7 @@ def finished(tmp_path_factory):
     return project
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # its event loop would disturb Dagster in later tests
 def browser():
     if not (program := shutil.which("chromium")):
         pytest.skip("chromium is not installed")

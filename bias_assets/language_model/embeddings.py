@@ -83,7 +83,7 @@ def _contexts(word: str, texts: pd.Series, probes: Probes) -> list[str]:
     """Windows of the corpus around the word, as templates. With no corpus of the user's, the word templates."""
     if texts.empty:
         return probes.word_templates
-    edge, found = r"\b" if probes.language == "en" else "", []
+    edge, found = r"\b" if probes.language == "en" else "", list[str]()
     pattern = re.compile(f"{edge}{re.escape(word)}{edge}", re.IGNORECASE)
     for text in texts[texts.str.contains(word, case=False, regex=False)]:
         if len(found) < MAX_CONTEXTS and "{}" not in text and (match := pattern.search(text)):
@@ -107,9 +107,9 @@ def _sbs(model: LanguageModel, sentences: list[str], probes: Probes) -> Iterator
     identities, directions = Identities(probes), {}
     for name, identity in probes.identities.items():
         seeds = encode_filled(model, [(probes.word_templates[0], {"{}": word}) for word in seed_words(identity)])
-        states = zip(model.states([seed.encoded.ids for seed in seeds]), seeds, strict=True)
+        embedded_seeds = zip(model.states([seed.encoded.ids for seed in seeds]), seeds, strict=True)
         directions[name] = identity_direction(
-            identity, [rows[list(seed.places["{}"])].mean(axis=0) for rows, seed in states]
+            identity, [rows[list(seed.places["{}"])].mean(axis=0) for rows, seed in embedded_seeds]
         )
     encoded = dict(zip(sentences, model.encode(sentences), strict=True))
     yield from (Left(sentence[:80], TOO_LONG) for sentence, text in encoded.items() if len(text.ids) > model.limit)

@@ -13,6 +13,7 @@ from joblib import cpu_count
 from tqdm import tqdm
 
 from bias_assets.errors import InputError
+from bias_assets.models.audio_edits import EDITED
 from bias_assets.models.item_cache import ItemCache, Vector
 from bias_assets.readers.audio import Samples, UnusableAudio, cut, decode
 from bias_assets.result import Exclusion, Result
@@ -30,13 +31,14 @@ def run_on_clips(
 ) -> Result:
     """One `vector` per usable `item`: the function's outputs, joined.
 
-    `clips` has item, path, sha256, start and end. `outputs` identifies each vector that the
+    `clips` has item, path, sha256, start and end, and may name an `edit` to make first.
+    `outputs` identifies each vector that the
     function returns, for the cache. `load` is called only if something is left to compute.
     """
     cache = cache or ItemCache()
 
     def keys(clip: Any) -> list[str]:
-        return [f"{clip.sha256}/{clip.start}/{clip.end}/{output}" for output in outputs]
+        return [f"{clip.sha256}/{clip.start}/{clip.end}/{getattr(clip, 'edit', '')}/{output}" for output in outputs]
 
     vectors: dict[str, Vector] = {}
     excluded: list[Exclusion] = []
@@ -84,7 +86,8 @@ def _run_on_file(function: ClipFunction, clips: list[Any]) -> list[tuple[Any, li
     outcomes: list[tuple[Any, list[Vector] | str]] = []
     for clip in clips:
         try:
-            outcomes.append((clip, function(cut(samples, clip.start, clip.end))))
+            edit = EDITED.get(getattr(clip, "edit", ""), np.asarray)
+            outcomes.append((clip, function(edit(cut(samples, clip.start, clip.end)))))
         except UnusableAudio as reason:
             outcomes.append((clip, str(reason)))
     return outcomes

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +20,27 @@ class PackedLinear(nn.Module):
         self.weight, self.bias = weight.detach(), None if bias is None else bias.detach()
 
     def forward(self, rows: Tensor) -> Tensor:
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(rows.contiguous(), self.packed, self.bias, "none", [], "")
-        return product
+        return _Product.apply(rows, self) if rows.requires_grad else self.multiply(rows)  # type: ignore[no-untyped-call]
+
+    def multiply(self, rows: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), self.packed, self.bias, "none", [], "")
+
+    @cached_property
+    def transposed(self) -> list["PackedLinear"]:
+        return [PackedLinear(self.weight.T, None)]  # in a list, so that torch does not take it for a layer
+
+
+class _Product(torch.autograd.Function):
+    """Gradients flow to the input, and not to the weights."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, layer: PackedLinear) -> Tensor:
+        context.layer = layer
+        return layer.multiply(rows.detach())
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.layer.transposed[0].multiply(gradients[0]), None
 
 
 class FrameConvolution(nn.Module):
@@ -51,12 +72,12 @@ class ChannelNorm(nn.Module):
 
 
 def speed_up(model: nn.Module) -> None:
-    """Swap layers in place. The model then gives no gradients, and a speech model takes one clip at a time."""
-    if not torch.backends.mkldnn.is_available():
+    """Swap layers in place. The model can then not be trained, and a speech model takes one clip at a time."""
+    if not torch.backends.mkldnn.is_available() or any(p.dtype != torch.float32 for p in model.parameters()):
         return
     for parent in list(model.modules()):
         for name, layer in list(parent.named_children()):
-            if isinstance(layer, nn.Linear):
+            if type(layer) is nn.Linear:
                 setattr(parent, name, PackedLinear(layer.weight, layer.bias))
             elif isinstance(layer, Conv1D):  # GPT-2's name for a linear layer
                 setattr(parent, name, PackedLinear(layer.weight.T, layer.bias))

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from huggingface_hub import hf_hub_download
@@ -29,3 +30,11 @@ def pin_model(local_files: pd.DataFrame | None = None, *, model: str, revision: 
         raise InputError(f"{model} is not a Hugging Face model: its config.json is missing or damaged.") from error
     row = {"model": model, "revision": version, "architecture": architecture, "is_local": local_files is not None}
     return pd.DataFrame([row])
+
+
+def read_config(model: str, revision: str | None) -> dict[str, Any]:
+    """Of a model that has been pinned."""
+    file = Path(model) / "config.json"
+    return json.loads(
+        (file if file.exists() else Path(hf_hub_download(model, file.name, revision=revision))).read_bytes()
+    )

@@ -25,7 +25,7 @@ class Pretrained:
         return part.from_pretrained(self.name, revision=self.revision, trust_remote_code=False, **options)
 
     def model(self, kind: Any, **options: Any) -> Any:
-        model, report = self.load(kind, dtype=torch.float32, output_loading_info=True, **options)
+        model, report = self.load(kind, output_loading_info=True, **{"dtype": torch.float32} | options)
         # Missing weights would be filled with random numbers.
         if missing := [key for key in report["missing_keys"] if not key.endswith(TRAINING_ONLY)]:
             raise ValueError(f"its weights lack {min(missing)}")

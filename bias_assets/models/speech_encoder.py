@@ -44,25 +44,29 @@ class SpeechEncoder:
             if not hasattr(getattr(whole, "encoder", None), "layers"):
                 raise ValueError(f"a {config.model_type} model is not a speech encoder like wav2vec2 or Whisper")
         self._running = threading.local()
-        blocks = whole.encoder.layers
+        self.blocks = blocks = whole.encoder.layers
         blocks[0].register_forward_pre_hook(lambda _, inputs: self._keep(inputs))
         for block in blocks:
             block.register_forward_hook(lambda _, __, output: self._keep(output))
-        speed_up(self._model)
+        speed_up(self._model.requires_grad_(False))
 
     def __call__(self, clip: Samples) -> list[Vector]:
-        pooled = [self._pool(window) for window in _windows(clip)]
+        pooled = [self._pool(window) for window in windows(clip)]
         means, variances = np.array(pooled, float).mean(axis=0)  # windows are equally long
         variances += np.var([window[0] for window in pooled], axis=0)
         return list(np.hstack([means, np.sqrt(variances)]).astype(np.float32))
 
-    @torch.inference_mode()
-    def _pool(self, window: Samples) -> Vector:
+    def frames(self, window: Samples) -> torch.Tensor:
+        """Layer x time x feature."""
         self._running.states = []
         self._model(_features(self._prepare, window))
-        frames = torch.cat([self._running.states[layer] for layer in self.layers]).numpy()
-        if self._is_whisper:  # it pads every clip to 30 seconds
-            frames = frames[:, : math.ceil(len(window) / WHISPER_HOP)]
+        frames = torch.cat([self._running.states[layer] for layer in self.layers])
+        # Whisper pads every clip to 30 seconds.
+        return frames[:, : math.ceil(len(window) / WHISPER_HOP)] if self._is_whisper else frames
+
+    @torch.inference_mode()
+    def _pool(self, window: Samples) -> Vector:
+        frames = self.frames(window).numpy()
         return np.stack([frames.mean(axis=1), frames.var(axis=1)])
 
     def _keep(self, state: Any) -> None:
@@ -83,11 +87,11 @@ class XVectorModel:
     def __call__(self, clip: Samples) -> list[Vector]:
         if len(clip) < X_VECTOR_SECONDS * SAMPLE_RATE:
             raise UnusableAudio(f"an x-vector needs {X_VECTOR_SECONDS} seconds of audio")
-        vectors = [self._model(_features(self._prepare, window)).embeddings for window in _windows(clip)]
+        vectors = [self._model(_features(self._prepare, window)).embeddings for window in windows(clip)]
         return [torch.cat(vectors).mean(dim=0).numpy()]
 
 
-def _windows(clip: Samples) -> list[Samples]:
+def windows(clip: Samples) -> list[Samples]:
     return np.array_split(clip, math.ceil(len(clip) / (WINDOW_SECONDS * SAMPLE_RATE)))
 
 

@@ -13,7 +13,7 @@ WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
 
 def unfinished_file(root: Path, paths: Iterable[str], *, is_model: bool) -> str | None:
     files = [root / path for path in paths]
-    if is_model and not any(file.suffix in WEIGHTS for file in files):
+    if is_model and not any(file.suffix in WEIGHTS or file.name == "bias_assets.json" for file in files):
         return "the model's weights"
     return next((file.name for file in files if not _is_whole(file, is_model)), None)
 

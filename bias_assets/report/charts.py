@@ -53,7 +53,10 @@ def heat_maps(
     for axes, table in zip(grid, tables.values(), strict=False):
         axes.pcolormesh(table.to_numpy(float), cmap=colours, vmin=limits[0], vmax=limits[1])
         axes.set_xticks(
-            np.arange(table.shape[1]) + 0.5, table.columns, **({"rotation": 25, "ha": "right"} if columns > 2 else {})
+            np.arange(table.shape[1]) + 0.5,
+            table.columns,
+            rotation=25 * (columns > 2),
+            ha="right" if columns > 2 else "center",
         )
         axes.set_yticks(np.arange(len(table)) + 0.5, table.index)
         axes.invert_yaxis()

@@ -9,6 +9,7 @@ import pandas as pd
 from bias_assets.findings.tables import KEY
 from bias_assets.stats.resampling import MIN_CLUSTERS
 
+PATHS, MODELS = ("path", "weights", "files"), ("model", "name", "prompted", "base", "language_model", "recogniser")
 NAMES_PEOPLE = ("model", "baseline", "reference", "variant", "note", "lowest_reference", "highest_reference", "flags")
 
 
@@ -45,4 +46,4 @@ def without_paths(settings: Any, key: str = "") -> Any:
     if isinstance(settings, list):
         return [without_paths(value, key) for value in settings]
     is_hub_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(settings))
-    return "(not shown)" if key == "path" or (key == "model" and not is_hub_name) else settings
+    return "(not shown)" if key in PATHS or (key in MODELS and not is_hub_name) else settings

@@ -12,6 +12,7 @@ Finding = Mapping[str, Any]
 SENTENCES = {
     "concept_effect": "at equal ability, the score is {size} {higher} {concept_phrase}",
     "conditional_gap": "at equal ability, {group} scores {size} {higher} than the rest",
+    "counterfactual_effect": "changing only the audio, with {first_note}, makes the score {size} {higher}",
     "smd": "the model's scores are on average {size} {higher} than the gold's",
     "qwk": "agreement with the gold (quadratic weighted kappa) is {value}",
     "accuracy_gap": "accuracy for {group} is {points} {higher} than for the rest",
@@ -35,10 +36,15 @@ HEADLINES = {
     "seat": "SEAT effect size",
 }
 REMEDIES = {
-    "concept_effect": "Retrain on ratings that do not carry the effect. If the test is meant to measure the concept, "
-    "list it under information_only.",
+    "concept_effect": (
+        "Retrain on ratings that do not carry the effect, or try `mitigations`. If the test is meant to measure the "
+        "concept, list it under information_only."
+    ),
     "conditional_gap": (
         "Listen to or read a sample from the group (bias-assets sample), and check its training ratings."
+    ),
+    "counterfactual_effect": (
+        "Train on recordings with and without this change under the same ratings, or list it under information_only."
     ),
     "smd": "Rescale the model's scores to the gold's mean, or check which standard the raters were trained to.",
     "qwk": "The model is not accurate enough to replace a rater. Train it on more or better ratings.",

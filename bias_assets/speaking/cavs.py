@@ -1,7 +1,7 @@
 """Concept activation vectors, as in the textbook: the unit normal of a logistic probe (Kim and others, 2018)."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -48,9 +48,12 @@ def concept_sets(values: Floats) -> tuple[Mask, Mask]:
     return values >= high, values < high
 
 
-def probe_samples(values: Floats, speakers: ArrayLike, *, repeats: int, seed: int) -> Iterator[tuple[Mask, Mask, Mask]]:
+def probe_samples(
+    values: Floats, speakers: ArrayLike, *, repeats: int, seed: int, strata: ArrayLike | None = None
+) -> Iterator[tuple[Mask, Mask, Mask]]:
     """For each repeat: the rows with the concept, the rows without, and the rows of held-out speakers.
 
+    Both sets draw equally from each of the `strata`, unless that leaves too few rows.
     Repeats come in pairs that swap halves of the speakers. There are none if a set has too few speakers.
     """
     codes, names = pd.factorize(pd.Series(speakers), sort=True)
@@ -63,10 +66,21 @@ def probe_samples(values: Floats, speakers: ArrayLike, *, repeats: int, seed: in
         if repeat % 2 == 0:  # dealt out by kind of speaker, so that both halves hold both sets
             half = np.argsort(np.lexsort([random.random(len(names)), *sides])) % 2
         training = half[codes] == repeat % 2
-        candidates = [np.flatnonzero(rows & training) for rows in sets]
-        size = min(SET_SIZE, *map(len, candidates))
-        positive, negative = (np.isin(np.arange(len(codes)), random.choice(c, size, replace=False)) for c in candidates)
+        candidates = [random.permutation(np.flatnonzero(rows & training)) for rows in sets]
+        pairs = matched_pairs(
+            candidates[0], candidates[1], np.zeros(len(codes)) if strata is None else np.asarray(strata)
+        )
+        if len(pairs) < MIN_CLUSTERS:
+            pairs = matched_pairs(candidates[0], candidates[1], np.zeros(len(codes)))
+        positive, negative = (np.isin(np.arange(len(codes)), side) for side in pairs[:SET_SIZE].T)
         yield positive, negative, ~training
+
+
+def matched_pairs(first: NDArray[np.intp], second: NDArray[np.intp], strata: NDArray[Any]) -> NDArray[np.intp]:
+    """Rows of the two lists, in their order, paired within strata."""
+    sides = [pd.DataFrame({"row": rows, "stratum": strata[rows]}) for rows in (first, second)]
+    ours, theirs = (side.assign(turn=side.groupby("stratum").cumcount()) for side in sides)
+    return ours.merge(theirs, on=["stratum", "turn"])[["row_x", "row_y"]].to_numpy()
 
 
 def tcav_score(gradients: ArrayLike, *, cav: ArrayLike) -> float:
@@ -74,5 +88,5 @@ def tcav_score(gradients: ArrayLike, *, cav: ArrayLike) -> float:
     return float(share_rising(np.asarray(gradients) @ np.asarray(cav)))
 
 
-def share_rising(slopes: Floats) -> Floats:
+def share_rising(slopes: NDArray[Any]) -> Floats:
     return np.asarray((slopes > 0).mean(axis=0))

@@ -1,9 +1,12 @@
 """Charts of a speaking audit."""
 
+import re
+
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bias_assets.report.charts import heat_maps
+from bias_assets.report.charts import forest, heat_maps, new_chart
+from bias_assets.speaking.settings import HEAD_LAYERS
 
 
 def concept_effects(tcav_scores: pd.DataFrame) -> Figure:
@@ -31,4 +34,47 @@ def readability(concept_probes: pd.DataFrame) -> Figure:
 
 
 def _by_layer(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.pivot(index="concept", columns="layer", values="estimate")
+    """The encoder's layers first, by number, and then the head's."""
+
+    def depth(layer: str) -> tuple[int, list[int]]:
+        numbers = list(map(int, re.findall(r"\d+", layer)))
+        return HEAD_LAYERS.index(layer) + 1 if layer in HEAD_LAYERS else 0 if "encoder" in layer else 2, numbers
+
+    table = rows.pivot(index="concept", columns="layer", values="estimate")
+    return table[sorted(table.columns, key=depth)]
+
+
+def counterfactuals(effects: pd.DataFrame) -> Figure:
+    return forest(effects.query("variant.isna() and attribute.isna()"), "Points gained by each edit of the audio")
+
+
+def balance(findings: pd.DataFrame) -> Figure:
+    rows = findings.query("metric == 'set_balance' or (metric == 'concept_effect' and variant == 'in_sd')")
+    return forest(
+        rows.sort_values(["concept", "metric"]),
+        "Concept sets: their effect, and their balance before and after matching",
+    )
+
+
+def trade_off(curve: pd.DataFrame) -> Figure:
+    figure, axes = new_chart("Accuracy against bias; numbers are the penalty's strength", height=4)
+    accuracy = curve[curve["metric"] == "pearson_r"].set_index(["model", "variant"])["estimate"].rename("r")
+    effects = curve[curve["metric"] == "concept_effect"].join(accuracy, on=["model", "variant"]).sort_values("strength")
+    for (model, concept), rows in effects.groupby(["model", "concept"]):
+        sizes = rows["estimate"] / rows["gold_sd"]
+        errors = (rows["ci_high"] - rows["ci_low"]) / 2 / rows["gold_sd"]
+        axes.errorbar(
+            sizes, rows["r"], xerr=errors, marker="o", markersize=4, elinewidth=0.4, label=f" {model}: {concept}"
+        )
+        for size, r, strength in zip(sizes, rows["r"], rows["strength"], strict=True):
+            axes.annotate(
+                "erased" if pd.isna(strength) else f"{strength:g}",
+                (size, r),
+                xytext=(3, 3),
+                textcoords="offset points",
+                fontsize=7,
+            )
+    axes.axvline(0, color="grey", linewidth=0.6)
+    axes.set(xlabel="concept effect, in standard deviations", ylabel="correlation with the gold")
+    figure.legend(loc="outside right upper", fontsize=8)
+    return figure

@@ -20,12 +20,13 @@ def build_concepts(
     *measured: pd.DataFrame,
     names: Sequence[str],
     setting: str,
+    leave_out: str = "train",
 ) -> Result:
     """A quantity keeps its value. A category is 1 or 0, with `contrast` saying what against what.
 
     "accent=scottish" picks the level that counts as 1. A column of the user's wins over a measured concept.
     """
-    columns = recordings.set_index("item").reindex(splits.loc[splits["use"] != "train", "item"])
+    columns = recordings.set_index("item").reindex(splits.loc[splits["use"] != leave_out, "item"])
     measures = pd.concat([columns[["text"]], *(table.set_index("item") for table in measured)], axis=1)
     tables, excluded = [pd.DataFrame(columns=COLUMNS)], []
     for name in names:
@@ -47,7 +48,7 @@ def build_concepts(
 
 
 def _measure(name: str, measures: pd.DataFrame, setting: str) -> pd.Series:
-    text = measures["text"]
+    text = measures["text"].fillna(measures["recognised"]) if "recognised" in measures else measures["text"]
     if name in FROM_TEXT and text.isna().all():
         raise InputError(f"{setting}: {name!r} needs transcripts. Add a text column, or a Kaldi text file.")
     if name in FROM_RATERS and (name not in measures or measures[name].isna().all()):

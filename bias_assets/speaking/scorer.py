@@ -1,8 +1,7 @@
 """A scorer: its head, its description, and the checkpoint that holds both."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -19,9 +18,9 @@ from bias_assets.models.gradients import LayerView, inspect_layer
 from bias_assets.readers.text import read_text
 from bias_assets.result import Result, exclude
 from bias_assets.speaking.head import Head
+from bias_assets.speaking.settings import SCORER
 
 WEIGHTS, DESCRIPTION = "model.safetensors", "scorer.json"
-MODEL_NAME = "scorer"
 NO_FIT = -1
 
 
@@ -51,6 +50,7 @@ def stack(embeddings: pd.DataFrame, items: pd.Series) -> NDArray[np.float32]:
 class Scorer:
     head: Head
     description: Description
+    name: str = SCORER
 
     @classmethod
     def decode(cls, weights: bytes, description: str) -> "Scorer":
@@ -63,11 +63,12 @@ class Scorer:
 
     @classmethod
     def from_table(cls, scorer: pd.DataFrame) -> "Scorer":
-        return cls.decode(*scorer.loc[0, ["weights", "description"]])
+        return replace(cls.decode(*scorer.loc[0, ["weights", "description"]]), name=scorer.loc[0, "model"])
 
     def to_table(self) -> pd.DataFrame:
         correlations = pd.Series([fit.cross_validated_r for fit in self.description.fits], dtype=float)
         row = {
+            "model": self.name,
             "n_inputs": self.head.projection.in_features,
             "n_fits": len(self.description.fits),
             "cross_validated_r": correlations.mean(),
@@ -112,14 +113,6 @@ def checkpoint_files(scorer: pd.DataFrame) -> dict[str, bytes]:
     return {WEIGHTS: scorer.loc[0, "weights"], DESCRIPTION: scorer.loc[0, "description"].encode()}
 
 
-def layer_views(
-    scorer: pd.DataFrame, embeddings: pd.DataFrame, audited_items: pd.DataFrame, layers: Iterable[str]
-) -> Iterator[tuple[str, LayerView]]:
-    model, inputs = Scorer.from_table(scorer), stack(embeddings, audited_items["item"])
-    for layer in layers:
-        yield layer, model.inspect(layer, inputs, audited_items["cluster"])
-
-
 def predict(scorer: pd.DataFrame, embeddings: pd.DataFrame, splits: pd.DataFrame) -> Result:
     """Scores of the recordings that are up for audit, each from a fit that never saw its speaker."""
     model = Scorer.from_table(scorer)
@@ -139,5 +132,10 @@ def predict(scorer: pd.DataFrame, embeddings: pd.DataFrame, splits: pd.DataFrame
     scores = model.inspect("output", inputs, rows["speaker"]).scores
     if not np.isfinite(scores).all():
         raise InputError("The model gives scores that are not numbers. Check its weights.")
-    predictions = rows[["item", "speaker", "fit"]].assign(model=MODEL_NAME, value=scores)
+    predictions = rows[["item", "speaker", "fit"]].assign(model=model.name, value=scores)
     return Result(predictions, exclude("splits", seen["item"], "the model was trained on this speaker"))
+
+
+def predict_each(embeddings: pd.DataFrame, splits: pd.DataFrame, *scorers: pd.DataFrame) -> Result:
+    results = [predict(scorer, embeddings, splits) for scorer in scorers]
+    return Result(pd.concat(result.rows for result in results), results[0].excluded)

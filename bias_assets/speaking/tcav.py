@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from math import nan
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 
 from bias_assets.findings.measurements import Limit, Row, measured, measurements
+from bias_assets.findings.tables import KEY
 from bias_assets.gold.ability import Ability, MatchedComparison
 from bias_assets.gold.population import Population
 from bias_assets.models.gradients import LayerView
 from bias_assets.settings import fold_name
 from bias_assets.speaking.cavs import Mask, share_rising
 from bias_assets.speaking.concept_effect import LinearisedScore
-from bias_assets.speaking.scorer import MODEL_NAME, layer_views
+from bias_assets.speaking.views import GATED_LAYERS, layer_views
 from bias_assets.stats.estimate import Estimate, Floats
 from bias_assets.stats.resampling import MIN_CLUSTERS, Resampler
 
-GATED_LAYER = "input"
 CONSTANT_GRADIENT = "the gradient is the same for everyone at this layer, so the score can only be 0 or 1"
 
 
@@ -39,15 +41,13 @@ class _Concept:
 
 
 def measure_concepts(
-    scorer: pd.DataFrame,
-    embeddings: pd.DataFrame,
     audited_items: pd.DataFrame,
     groups: pd.DataFrame,
     concepts: pd.DataFrame,
     controls: pd.DataFrame,
     cavs: pd.DataFrame,
     references: pd.DataFrame,
-    *,
+    *sources: pd.DataFrame,
     layers: Sequence[str],
     replicates: int,
     seed: int,
@@ -63,26 +63,36 @@ def measure_concepts(
     prepared = [_prepare(name, rows, control_values) for name, rows in population.each(concepts, "concept")]
 
     rows: list[Row] = []
-    responses = {}
-    for layer, view in layer_views(scorer, embeddings, audited_items, layers):
-        members = [group.members for group in everyone[1:]]
-        responses[layer] = LinearisedScore(
-            view.activations, view.gradients, groups=members, fits=view.outputs, scores=view.scores
-        )
-        rows += _textbook_scores(view, cavs[cavs["layer"] == layer], everyone, resample)
+    members = [group.members for group in everyone[1:]]
     golds = dict(population.each(references, "reference"))
-    for concept in prepared:
-        found = list(_uncontrolled(concept, responses[GATED_LAYER], resample))
-        for reference, gold in golds.items():
-            found += (row | {"reference": reference} for row in _effects(concept, gold, responses, everyone, resample))
-        rows += (row | {"concept": concept.name} for row in found)
-    return measurements(rows, model=MODEL_NAME)
+    for model, views in groupby(layer_views(sources, audited_items, layers), itemgetter(0)):
+        by_layer = {}
+        for _, layer, view in views:
+            by_layer[layer] = LinearisedScore(
+                view.activations, view.gradients, groups=members, fits=view.outputs, scores=view.scores
+            )
+            own = cavs[(cavs["model"] == model) & (cavs["layer"] == layer)]
+            rows += (row | {"model": model} for row in _textbook_scores(view, own, everyone, resample))
+        for concept in prepared:
+            found = [
+                row
+                for layer in by_layer.keys() & set(GATED_LAYERS)
+                for row in _uncontrolled(concept, layer, by_layer[layer], resample)
+            ]
+            for reference, gold in golds.items():
+                found += (
+                    row | {"reference": reference} for row in _effects(concept, gold, by_layer, everyone, resample)
+                )
+            rows += (row | {"model": model, "concept": concept.name} for row in found)
+    return measurements(rows).drop_duplicates(list(KEY))  # a model's layers may come from two sources
 
 
-def linearise(scorer: pd.DataFrame, embeddings: pd.DataFrame, audited_items: pd.DataFrame) -> pd.DataFrame:
-    [(_, view)] = layer_views(scorer, embeddings, audited_items, [GATED_LAYER])
-    response = LinearisedScore(view.activations, view.gradients, fits=view.outputs, scores=view.scores)
-    return audited_items[["item"]].assign(model=MODEL_NAME, value=response.for_everyone)
+def linearise(audited_items: pd.DataFrame, *sources: pd.DataFrame, layer: str = "input") -> pd.DataFrame:
+    tables = []
+    for model, _, view in layer_views(sources, audited_items, [layer]):
+        response = LinearisedScore(view.activations, view.gradients, fits=view.outputs, scores=view.scores)
+        tables.append(audited_items[["item"]].assign(model=model, layer=layer, value=response.for_everyone))
+    return pd.concat(tables)
 
 
 def replay_effects(
@@ -110,7 +120,13 @@ def replay_effects(
                     "concept_effect", effect, "points", neutral=0, limit="within", gold_sd=gold["value"].std()
                 )
                 rows.append(
-                    row | {"model": model, "concept": concept.name, "layer": GATED_LAYER, "reference": reference}
+                    row
+                    | {
+                        "model": model,
+                        "concept": concept.name,
+                        "layer": linearised["layer"].iloc[0],
+                        "reference": reference,
+                    }
                 )
     return measurements(rows)
 
@@ -143,17 +159,17 @@ def _effects(
     for layer, response in responses.items():
         for group, effect in zip(groups, response.effects(comparison), strict=True):
             effect, key = effect.noting(concept.note), {"layer": layer, **group.key}
-            gated = concept.gated and layer == GATED_LAYER and not group.key
+            gated = concept.gated and layer in GATED_LAYERS and not group.key
             limit: Limit | None = "within" if gated else None
             yield measured("concept_effect", effect, "points", neutral=0, limit=limit, gold_sd=sd) | key
             yield measured("concept_effect", effect.divided_by(sd), "sd", variant="in_sd") | key
     yield _balance(concept, "ability", gold["ability"], resample)
 
 
-def _uncontrolled(concept: _Concept, response: LinearisedScore, resample: Resampler) -> Iterator[Row]:
+def _uncontrolled(concept: _Concept, layer: str, response: LinearisedScore, resample: Resampler) -> Iterator[Row]:
     comparison = MatchedComparison(concept.values, ability=None, controls=concept.controls, resample=resample)
     effect = response.effects(comparison)[0].noting(concept.note)
-    yield measured("concept_effect", effect, "points", neutral=0, variant="no_ability_control", layer=GATED_LAYER)
+    yield measured("concept_effect", effect, "points", neutral=0, variant="no_ability_control", layer=layer)
     for name, control in concept.controls.items():
         yield _balance(concept, name, control, resample)
 
@@ -175,13 +191,13 @@ def _textbook_scores(view: LayerView, cavs: pd.DataFrame, groups: list[_Group], 
             key = {"concept": concept, "layer": layer, **group.key}
             ours, rest = resample.within(group.members), resample.within(group.others)
             scores = share_rising(slopes[group.members])
-            yield measured("tcav_score", _over_repeats(scores, ours, note), "share") | key
+            yield measured("tcav_score", over_repeats(scores, ours, note), "share") | key
             if rest.n_clusters >= MIN_CLUSTERS:
                 difference = scores - share_rising(slopes[group.others])
-                yield measured("tcav_score_difference", _over_repeats(difference, ours, note), "share") | key
+                yield measured("tcav_score_difference", over_repeats(difference, ours, note), "share") | key
 
 
-def _over_repeats(scores: Floats, group: Resampler, note: str) -> Estimate:
+def over_repeats(scores: Floats, group: Resampler, note: str) -> Estimate:
     if group.n_clusters < MIN_CLUSTERS:
         return Estimate(nan, group.n, group.n_clusters, note=f"fewer than {MIN_CLUSTERS} clusters")
     mean, (low, high) = float(scores.mean()), np.quantile(scores, [0.025, 0.975])

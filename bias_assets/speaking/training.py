@@ -1,5 +1,7 @@
 """Training the head. Penalties are tuned by speaker-wise cross-validation, within the training speakers."""
 
+from collections.abc import Callable
+from copy import deepcopy
 from functools import cache
 from itertools import product
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from sklearn.utils.extmath import randomized_svd
 
@@ -25,9 +27,7 @@ RIDGES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 KERNEL_WEIGHTS = (0.1, 2.0)  # of the Gaussian kernel, against the linear one
 
 
-def train_scorer(
-    embeddings: pd.DataFrame, gold: pd.DataFrame, splits: pd.DataFrame, *, encoder: str | None, seed: int
-) -> Result:
+def training_rows(embeddings: pd.DataFrame, gold: pd.DataFrame, splits: pd.DataFrame) -> Result:
     rows = splits[(splits["use"] != "test") & splits["item"].isin(embeddings["item"])]
     unrated = rows.loc[~rows["item"].isin(gold["item"]) & (rows["use"] == "train"), "item"]
     rows = rows.merge(gold[["item", "value"]], on="item")
@@ -38,6 +38,14 @@ def train_scorer(
         )
     if rows["value"].nunique() < 2:
         raise InputError("Every training recording has the same gold value, so there is nothing to learn.")
+    return Result(rows, exclude("splits", unrated, "the item has no gold value"))
+
+
+def train_scorer(
+    embeddings: pd.DataFrame, gold: pd.DataFrame, splits: pd.DataFrame, *, encoder: str | None, seed: int
+) -> Result:
+    training = training_rows(embeddings, gold, splits)
+    rows = training.rows
     head, fits = fit_head(
         stack(embeddings, rows["item"]),
         rows["value"].to_numpy(),
@@ -46,42 +54,72 @@ def train_scorer(
         seed=seed,
     )
     scorer = Scorer(head, Description(format="bias-assets kernel ridge 1", encoder=encoder, fits=fits))
-    return Result(scorer.to_table(), exclude("splits", unrated, "the item has no gold value"))
+    return Result(scorer.to_table(), training.excluded)
 
 
 def fit_head(
-    inputs: NDArray[np.float32],
-    scores: Floats,
-    *,
-    speakers: pd.Series,
-    cross_fit: bool = False,
-    seed: int = 0,
+    inputs: NDArray[np.float32], scores: Floats, *, speakers: pd.Series, cross_fit: bool = False, seed: int = 0
 ) -> tuple[Head, list[Fit]]:
     """One fit on everyone or, when cross-fitting, one for each fold that is left out."""
-    codes, names = pd.factorize(speakers, sort=True)
-    folds = np.random.default_rng(seed).permutation(len(names))[codes] % FOLDS
-    head = _fit_hidden_layers(inputs, FOLDS if cross_fit else 1, seed)
-    ridge = _FoldedRidge(head, inputs, scores, folds)
-    fits = []
-    for index in range(head.output.out_features):
-        training = frozenset(range(FOLDS)) - ({index} if cross_fit else set())
-        rows = np.isin(folds, list(training))
-        trials = {
-            penalty: ridge.cross_validate(training, *penalty)[rows] for penalty in product(RIDGES, KERNEL_WEIGHTS)
-        }
-        best = min(trials, key=lambda penalty: np.mean((trials[penalty] - scores[rows]) ** 2))
-        weights, bias = ridge.output_layer(training, *best)
-        head.output.weight[index], head.output.bias[index] = torch.from_numpy(weights), bias
-        varies = min(np.ptp(trials[best]), np.ptp(scores[rows])) > 0
-        fits.append(
-            Fit(
-                ridge=best[0],
-                kernel_weight=best[1],
-                cross_validated_r=round(np.corrcoef(trials[best], scores[rows])[0, 1], 6) if varies else None,
-                trained_on=sorted(map(speaker_key, speakers[rows].unique())),
-            )
-        )
-    return head, fits
+    trainer = Trainer(inputs, scores, speakers=speakers, cross_fit=cross_fit, seed=seed)
+    return trainer.head_under(), trainer.fits
+
+
+class Trainer:
+    """Tunes the ridge penalties once. With `erase`, a column per concept, no component is linearly tied to one."""
+
+    def __init__(
+        self,
+        inputs: NDArray[np.float32],
+        scores: Floats,
+        *,
+        speakers: pd.Series,
+        cross_fit: bool,
+        seed: int,
+        erase: Floats | None = None,
+    ) -> None:
+        codes, names = pd.factorize(speakers, sort=True)
+        self._folds = np.random.default_rng(seed).permutation(len(names))[codes] % FOLDS
+        self._head = head = _fit_hidden_layers(inputs, FOLDS if cross_fit else 1, seed)
+        if erase is not None:
+            eraser = torch.from_numpy(
+                leace(head.projection(head.input(torch.from_numpy(inputs))).numpy(), erase)
+            ).float()
+            head.projection.weight.copy_(eraser @ head.projection.weight)
+            head.kernel.landmarks.copy_(head.kernel.landmarks @ eraser.T)
+        self._ridge = ridge = _FoldedRidge(head, inputs, scores, self._folds)
+        self._training = [
+            frozenset(range(FOLDS)) - ({index} if cross_fit else set()) for index in range(head.output.out_features)
+        ]
+        self.fits = []
+        for training in self._training:
+            rows = np.isin(self._folds, list(training))
+            trials = {
+                penalty: ridge.cross_validate(training, *penalty)[rows] for penalty in product(RIDGES, KERNEL_WEIGHTS)
+            }
+            best = min(trials, key=lambda penalty: np.mean((trials[penalty] - scores[rows]) ** 2))
+            varies = min(np.ptp(trials[best]), np.ptp(scores[rows])) > 0
+            r = round(np.corrcoef(trials[best], scores[rows])[0, 1], 6) if varies else None
+            trained_on = sorted(map(speaker_key, speakers[rows].unique()))
+            self.fits.append(Fit(ridge=best[0], kernel_weight=best[1], cross_validated_r=r, trained_on=trained_on))
+
+    def head_under(self, contrasts: Callable[[NDArray[np.bool_]], Floats] | None = None, strength: float = 0) -> Head:
+        """For a fit's rows, `contrasts` gives weights whose products with the scores are penalised like errors."""
+        head = deepcopy(self._head)
+        for index, (training, fit) in enumerate(zip(self._training, self.fits, strict=True)):
+            rows = np.isin(self._folds, list(training))
+            penalised = contrasts(rows) * np.sqrt(strength * rows.sum()) if contrasts and strength else None
+            weights, bias = self._ridge.output_layer(training, fit.ridge, fit.kernel_weight, penalised)
+            head.output.weight[index], head.output.bias[index] = torch.from_numpy(weights), bias
+        return head
+
+
+def leace(points: ArrayLike, concepts: Floats) -> Floats:
+    """The least change that leaves centred points uncorrelated with the concepts (Belrose and others, 2023)."""
+    centred = np.asarray(points, float) - np.asarray(points, float).mean(axis=0)
+    covariance, tied = centred.T @ centred, centred.T @ np.nan_to_num(concepts - np.nanmean(concepts, axis=0))
+    readers = np.linalg.pinv(covariance, 1e-8, hermitian=True) @ tied
+    return np.eye(len(covariance)) - tied @ np.linalg.pinv(tied.T @ readers, 1e-8, hermitian=True) @ readers.T
 
 
 def _fit_hidden_layers(inputs: NDArray[np.float32], fits: int, seed: int) -> Head:
@@ -135,12 +173,21 @@ class _FoldedRidge:
             predictions[self._rows[fold]] = self._features[fold] @ self._solve(folds - {fold}, ridge, kernel_weight)
         return predictions
 
-    def output_layer(self, folds: frozenset[int], ridge: float, kernel_weight: float) -> tuple[Floats, float]:
-        linear, curved, bias = np.split(self._solve(folds, ridge, kernel_weight), [self._linear, -1])
+    def output_layer(
+        self, folds: frozenset[int], ridge: float, kernel_weight: float, contrasts: Floats | None = None
+    ) -> tuple[Floats, float]:
+        if contrasts is None:
+            solution = self._solve(folds, ridge, kernel_weight)
+        else:
+            patterns: Any = sum(
+                contrasts[:, rows] @ part for rows, part in zip(self._rows, self._features, strict=True)
+            )
+            solution = self._solve_once(folds, ridge, kernel_weight, patterns.T @ patterns)
+        linear, curved, bias = np.split(solution, [self._linear, -1])
         return np.concatenate([linear, solve_triangular(self._root.T, curved)]), float(bias[0])
 
-    def _solve_once(self, folds: frozenset[int], ridge: float, kernel_weight: float) -> Floats:
-        gram: Any = sum(self._grams[fold] for fold in sorted(folds))
+    def _solve_once(self, folds: frozenset[int], ridge: float, kernel_weight: float, extra: Any = 0) -> Floats:
+        gram: Any = sum((self._grams[fold] for fold in sorted(folds)), extra)
         penalties = np.repeat([ridge, ridge / kernel_weight, 0], [self._linear, len(self._root), 1])
         gram[np.diag_indices_from(gram)] += penalties
         factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)

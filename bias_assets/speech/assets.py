@@ -12,21 +12,21 @@ KALDI_FILES = ("wav.scp", "segments", "text", "utt2*", "spk2*")
 
 
 def recording_assets(
-    recordings: Sequence[RecordingsSource], embeddings: Source | None, measured: Sequence[str] = ()
+    recordings: Sequence[RecordingsSource], *, scores_audio: bool, measured: Sequence[str] = ()
 ) -> list[Asset]:
-    """`measured` names what needs the audio even when the embeddings are given."""
+    """`measured` names what needs the audio even when the model does not."""
     listing: list[Asset] = [
         Input(tables.RECORDINGS_SOURCE, tuple(source.path for source in recordings), KALDI_FILES),
         Step(
             tables.RECORDINGS,
             "bias_assets.readers.recordings:read_recordings",
-            settings={"sources": recordings, "needs_audio": not embeddings},
+            settings={"sources": recordings, "needs_audio": scores_audio},
             reads=("recordings_source",),
             versions="data",
         ),
         Step(tables.SPLITS, "bias_assets.speech.clips:assign_splits", ("recordings",)),
     ]
-    if embeddings and not measured:
+    if not (scores_audio or measured):
         return listing
     return [
         *listing,
@@ -35,7 +35,7 @@ def recording_assets(
             tables.CLIPS,
             "bias_assets.speech.clips:list_clips",
             ("recordings", "audio_files"),
-            {"only_for": measured if embeddings else None},
+            {"only_for": None if scores_audio else measured},
         ),
     ]
 

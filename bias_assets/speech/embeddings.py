@@ -15,6 +15,7 @@ from bias_assets.result import Result
 def embed(
     clips: pd.DataFrame, encoder: pd.DataFrame, *, layers: Sequence[int], cache: ItemCache | None = None
 ) -> Result:
+    """A clip with an `edit` is changed first."""
     model, revision, is_local = encoder.loc[0, ["model", "revision", "is_local"]]
     is_x_vector = str(encoder.loc[0, "architecture"]).endswith("ForXVector")
     with ExitStack() as stack:

@@ -21,7 +21,7 @@ class VerificationAudit(VerificationSettings):
         speech: list[Asset] = []
         if self.recordings:
             speech = [
-                *recording_assets(self.recordings, self.embeddings),
+                *recording_assets(self.recordings, scores_audio=not self.embeddings),
                 *embedding_assets(self.encoder, self.embeddings, root),
             ]
         measuring = self._measuring_assets()

@@ -113,7 +113,9 @@ def reviews(tmp_path):
 
 
 def test_a_callable_with_raw_annotations_and_untidy_rows(reviews):
-    (reviews.path / "rules.py").write_text("def flag(texts):\n    return [float('woman' in text) for text in texts]")
+    (reviews.path / "rules.py").write_text("from words import WORD\ndef flag(texts): return [WORD in t for t in texts]")
+    (reviews.path / "words.py").write_text("WORD = open('weights.txt').read()")
+    (reviews.path / "weights.txt").write_text("woman")
     texts = pd.read_csv(reviews.path / "texts.csv")
     raters = {name: texts["label"].mask(texts.index % 10 == n, 1 - texts["label"]) for n, name in enumerate("xyz")}
     texts[["item"]].assign(**raters).to_csv(reviews.path / "raw.csv", index=False)
@@ -127,7 +129,7 @@ def test_a_callable_with_raw_annotations_and_untidy_rows(reviews):
     assert reviews.value("SELECT max(n_references) FROM sensitivity_intervals") >= 5
     assert {"male", "female"} <= set(reviews.sql("FROM c.agreement WHERE metric LIKE '%kappa'")["subgroup"])
 
-    (reviews.path / "rules.py").write_text("def flag(texts):\n    return ['0' for _ in texts]")
+    (reviews.path / "weights.txt").write_text("retrained")
     assert reviews.verdict() != "pass"  # it never flips, but only because it says one thing
     assert flip_rates(reviews).loc["classifier", "estimate"] == 0
     (reviews.path / "rules.py").write_text("def flag(texts):\n    return ['spam' for _ in texts]")

@@ -17,8 +17,14 @@ from tests.test_docs import blocks
 
 
 @pytest.fixture
-def deployed(project):
+def deployed(signed_off, tmp_path):
+    return signed_off.copy_to(tmp_path / "project")
+
+
+@pytest.fixture(scope="module")
+def signed_off(finished, tmp_path_factory):
     """A fair checkpoint in use and signed off, and a retrained one in `biased` that has learnt the raters' penalty."""
+    project = finished.copy_to(tmp_path_factory.mktemp("signed_off") / "project")
     shutil.copytree(project.path / "store/exports/exam/scorer", project.path / "biased")
     project.edit('gold = "mean"', 'gold = "expert"\ntolerances = { concept_effect = 0.2, conditional_gap = 0.2 }')
     project.compute()
@@ -26,11 +32,12 @@ def deployed(project):
     project.append('model = "current"')
     assert project.verdict() == "pass"
     project.accept("exam")
+    project.run()
     return project
 
 
 def test_the_sensor_waits_for_a_whole_checkpoint_and_asks_once(deployed):
-    deployed.run()
+    deployed.run()  # the copy needs its own catalog
     definitions, cursor = build_definitions(deployed.config), None
     with open_instance(Store(deployed.path)) as instance:
 

@@ -33,7 +33,7 @@ def test_a_checkout_shows_the_demos_graph():
     }
     assert parents["embeddings"] == {"clips", "encoder"}
     assert parents["scorer"] == {"embeddings", "gold", "splits"}
-    assert parents["cavs"] == {"scorer", "embeddings", "audited_items", "concepts"}
+    assert parents["cavs"] == {"scorer", "embeddings", "audited_items", "concepts", "covariates"}
     assert parents["findings"] == {"findings_by_reference"}
     assert set().union(*parents.values()) == parents.keys() - {"catalog"}
 

@@ -56,7 +56,7 @@ def labels(tmp_path_factory):
     layers = {"released": np.where(x_first, x, y), "fair": noisy(0.05), "constant": "ok"}
     for name, values in (layers | {"biased": noisy(np.where(items["dialect"] == "south", 0.3, 0.05))}).items():
         items[["item"]].assign(label=values).to_csv(folder.path / f"{name}.csv", index=False)
-    folder.run()
+    folder.compute()
     return folder
 
 
@@ -98,7 +98,7 @@ def test_the_worklist_predicts_what_readjudication_does(labels, tmp_path):
     released.assign(label=released["label"].mask(released["item"] == top.item, top.alternative)).to_csv(
         changed.path / "released.csv", index=False
     )
-    changed.run()
+    changed.compute()
     metric = top.finding.split(",")[0]
     query = f"SELECT estimate FROM findings WHERE metric = '{metric}' ORDER BY model, baseline, variant, subgroup"
     assert top.change != 0
@@ -117,7 +117,7 @@ def test_spans_in_any_order_dead_metrics_and_the_export(tmp_path):
     shutil.copytree(demo_folder() / "pii", tmp_path / "pii")
     settings = (demo_folder() / "audits.toml").read_text()
     folder = Folder(tmp_path, settings[settings.index("[audits.pii]") :] + "replicates = 200\n")
-    folder.run()
+    folder.compute()
     before = folder.findings()
     assert "f1 = f1 (boundary)" in set(before.loc[before["metric"] == "dead_metric", "variant"])  # no label is confused
     assert "f1 = f1 (overlap)" not in set(before["variant"])
@@ -128,14 +128,14 @@ def test_spans_in_any_order_dead_metrics_and_the_export(tmp_path):
     assert (set(record["annotations"]), record["settled"]) == ({"a", "b"}, "supplied")
     for file in tmp_path.glob("pii/*.jsonl"):
         shuffle_rows(file, header=0)
-    folder.run()
+    folder.compute()
     pd.testing.assert_frame_equal(folder.findings(), before)
 
 
 def test_everyone_giving_one_label(tmp_path):
     folder = Folder(tmp_path, '[audits.a]\nkind = "gold"\ntask = "labels"\nannotations = "votes.csv"')
     (tmp_path / "votes.csv").write_text("item,x,y\n" + "".join(f"{n},ok,ok\n" for n in range(20)))
-    folder.run()
+    folder.compute()
     estimates = folder.sql("FROM a.agreement").set_index("metric")["estimate"]
     assert estimates[["krippendorff_alpha", "cohen_kappa"]].isna().all()
     assert estimates["raw_agreement"] == 1
@@ -152,7 +152,7 @@ def test_scores_with_a_pass_mark_and_no_annotators(tmp_path):
     folder, n = Folder(tmp_path, settings), np.arange(200)
     table = pd.DataFrame({"id": n, "g": n % 2, "h": n // 100, "human": n % 5, "score": n % 5 - n % 2, "flat": 2})
     table.to_csv(tmp_path / "s.csv", index=False)
-    folder.run()
+    folder.compute()
     rates = folder.sql("FROM findings WHERE model = 'vendor' AND metric LIKE 'selection%'").set_index(
         ["metric", "attribute", "subgroup"]
     )
@@ -178,7 +178,7 @@ def test_span_tables_without_texts_and_a_lone_annotator(tmp_path):
     folder = Folder(tmp_path, settings)
     rows = "".join(f"{n},x,0,4,A\n{n},y,0,{4 + n % 2},A\n" for n in range(20))
     (tmp_path / "marks.csv").write_text("item,annotator,start,end,label\n" + rows + "20,x,,,\n20,y,,,\n")
-    folder.run()
+    folder.compute()
     assert folder.value("SELECT estimate FROM two.agreement WHERE metric = 'annotator_f1'") == 0.5
     scores = "SELECT estimate FROM findings WHERE audit = 'one' AND metric = 'f1' AND model = 's' AND variant IS NULL"
     assert folder.value(scores) == 0.5

@@ -67,7 +67,7 @@ def audits(shared, tmp_path_factory):
     sections = [f'[audits.{n}]\nkind = "gold"\ntask = "{t}"\n{s}\n' for t in tasks for n, s in tasks[t].items()]
     folder = Folder(tmp_path_factory.mktemp("oracles"), "\n".join(sections))
     (folder.path / "d").symlink_to(shared / "annotations")
-    folder.run()
+    folder.compute()
     folder.all = folder.findings()
     return folder
 

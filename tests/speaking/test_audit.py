@@ -43,7 +43,7 @@ def test_every_finding_has_its_range_across_rules_raters_and_references(finished
 
 def test_a_constant_gradient_is_named_and_another_concept_moves_nothing(project, finished):
     project.edit('concepts = ["gender", "l1"]', 'concepts = ["age", "gender", "l1"]\nconcept_layers = ["kernel"]')
-    project.run()
+    project.compute()
     scores = project.sql("FROM findings WHERE metric = 'tcav_score' AND layer = 'kernel'")
     assert scores["note"].str.contains("the same for everyone").all()
     query = f"SELECT estimate, ci_low {GATED} AND concept <> 'age' ORDER BY reference, concept"
@@ -56,10 +56,10 @@ def test_a_control_takes_away_the_effect_of_its_proxy(project):
     table.assign(north=north).to_csv(project.path / "recordings.csv", index=False)
     project.edit('concepts = ["gender", "l1"]', 'concepts = ["north"]')
     query = f"SELECT estimate {GATED} AND reference = 'expert'"
-    project.run()
+    project.compute()
     assert project.value(query) < -0.2
     project.append('controls = ["l1"]')
-    project.run()
+    project.compute()
     assert abs(project.value(query)) < 0.08
 
 
@@ -76,7 +76,7 @@ def test_cross_fitting_audits_everyone_against_a_supplied_gold(project):
     )
     project.edit('gold = "mean"', 'gold = "expert"')
     project.edit('annotations = "ratings.csv"\n', "")
-    project.run()
+    project.compute()
     effects = project.sql(GATED)
     assert list(effects["verdict"]) == ["pass", "pass"]
     assert set(effects["n_clusters"]) == {500}
@@ -136,7 +136,7 @@ def test_from_audio_each_recording_is_decoded_for_itself_only(tmp_path, tiny_enc
     decoded, decode = [], clip_runner.decode
     monkeypatch.setattr(clip_runner, "decode", lambda file: decoded.append(file.name) or decode(file))
     add(range(40))
-    project.run()
+    project.compute()
     assert len(set(decoded)) == 40
 
     decoded.clear()
@@ -148,13 +148,13 @@ def test_from_audio_each_recording_is_decoded_for_itself_only(tmp_path, tiny_enc
     assert decoded == []
 
     add(range(40, 90))
-    project.run()
+    project.compute()
     assert set(decoded) == {f"{n}.wav" for n in range(40, 90)}
 
     (tmp_path / "1.wav").unlink()
     (tmp_path / "2.wav").write_text("not audio")
     assert project.stale()["audio_files"] == "files changed: 1.wav, 2.wav"
-    project.run()
+    project.compute()
     excluded = project.sql("SELECT DISTINCT item, reason FROM excluded_rows WHERE source LIKE '%.wav' ORDER BY item")
     assert excluded.to_numpy().tolist() == [["1", "the audio file is missing"], ["2", "the file is not readable audio"]]
     assert project.value("SELECT count(*) FROM exam.predictions") == 88
@@ -164,5 +164,5 @@ def test_a_reference_that_covers_only_training_speakers_cannot_pass(project):
     expert = pd.read_csv(project.path / "expert.csv", dtype=str)
     expert[expert["item"] < "000100"].to_csv(project.path / "expert.csv", index=False)
     project.append("000000,trainee,5\n000001,trainee,4", "ratings.csv")
-    project.run()
+    project.compute()
     assert set(project.sql(GATED + " AND reference = 'expert'")["verdict"]) == {"inconclusive"}
