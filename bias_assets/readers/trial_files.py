@@ -73,6 +73,12 @@ class TrialFile:
             numbers = pd.Series(pc.cast(pa.array(self.table[name]), pa.float64()).to_numpy(), self.table.index)
         except pa.ArrowInvalid:  # decimal commas or words; this way is slower
             numbers = parse_numbers(self.table[name], self.path)
+            # Leaving out a number that is only written oddly, such as (1.5), could drop all the low scores.
+            unread = self.table[numbers.isna()]
+            for _, row in unread[unread[name].str.contains(r"[1-9]")].head(1).iterrows():
+                raise InputError(
+                    f"{self.path}, trial {row['enrol']} {row['test']}: {row[name][:40]!r} is not a plain number."
+                ) from None
         return numbers.where(numbers.abs() < float("inf"))
 
 

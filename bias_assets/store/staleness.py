@@ -20,7 +20,7 @@ def why_stale(state: AuditState, name: str, published: Receipt | None) -> str:
     if waiting := state.stale_upstream(name):
         reasons.append(f"waits for {', '.join(waiting)}")
     elif isinstance(asset, Input) and asset.observe:
-        reasons += ["a sign-off or the date changed it"] * (recipe.inputs != before.inputs)
+        reasons += ["its content changed"] * (recipe.inputs != before.inputs)
     elif isinstance(asset, Input):
         if files := _changed_files(state, name, published):
             more = f" and {len(files) - 3} more" if len(files) > 3 else ""

@@ -136,6 +136,7 @@ def test_a_repeated_pair_counts_each_time(tmp_path):
         ([*ROWS, (*ROWS[3][:3], 9.5)], "kaldi", "has different scores"),
         ([(*ROWS[0][:2], False, 1.5), *ROWS[1:]], "wespeaker", "another label"),
         ([*ROWS, (*ROWS[3][:3], "1.5 2")], "kaldi", "Expected 3 columns"),
+        ([(*ROWS[0][:3], "(1.5)"), *ROWS[1:]], "bt4vt", "not a plain number"),
         ([], "bt4vt", "lists no trial"),
     ],
 )
