@@ -54,13 +54,15 @@ class Folder:
 
     def compute(self):
         """The same tables as `run`, without Dagster's records and charts, which take most of a small audit's time."""
-        workspace = Workspace(load_project(self.config))
+        workspace, computed = Workspace(load_project(self.config)), set()
         with workspace.store.writing():
             for audit, state in workspace.states.items():
                 for name in state.assets:
                     if name not in state.refresh():
                         compute(state, audit, name)
+                        computed.add(name)
                 workspace.publish(audit)
+        return computed
 
     def accept(self, audit, **waiver):
         accept(load_project(self.config), audit, by="the test", reason="a baseline", **waiver)

@@ -109,14 +109,16 @@ def test_shuffled_rows_change_no_finding(labels, tmp_path):
     shuffled = labels.copy_to(tmp_path / "p")
     for file in shuffled.path.glob("*.csv"):
         shuffle_rows(file, header=1)
-    assert "answers" in shuffled.run()
+    assert "answers" in shuffled.compute()
     pd.testing.assert_frame_equal(shuffled.findings(), labels.findings())
 
 
 def test_spans_in_any_order_dead_metrics_and_the_export(tmp_path):
     shutil.copytree(demo_folder() / "pii", tmp_path / "pii")
     settings = (demo_folder() / "audits.toml").read_text()
-    folder = Folder(tmp_path, settings[settings.index("[audits.pii]") :] + "replicates = 200\n")
+    folder = Folder(
+        tmp_path, settings[settings.index("[audits.pii]") : settings.index("[audits.voice]")] + "replicates = 200\n"
+    )
     folder.compute()
     before = folder.findings()
     assert "f1 = f1 (boundary)" in set(before.loc[before["metric"] == "dead_metric", "variant"])  # no label is confused

@@ -66,7 +66,7 @@ def test_a_control_takes_away_the_effect_of_its_proxy(project):
 def test_a_saved_checkpoint_gives_the_same_findings(project, finished):
     (project.path / "store/exports/exam/scorer").rename(project.path / "v1")
     project.append('model = "v1"')
-    assert project.run() == {"model_source", "scorer"}
+    assert project.compute() == {"model_source", "scorer"}
     pd.testing.assert_frame_equal(project.findings(), finished.findings())
 
 
@@ -97,15 +97,15 @@ def test_cross_fitting_audits_everyone_against_a_supplied_gold(project):
 def test_bad_input_leaves_the_last_results_in_place(project, finished, file, old, new, message):
     project.edit(old, new, file)
     with pytest.raises(InputError, match=message):
-        project.run()
+        project.compute()
     pd.testing.assert_frame_equal(project.findings(), finished.findings())
     project.edit(new, old, file)
-    assert project.run() == set()
+    assert project.compute() == set()
 
 
 def test_a_rating_for_an_unknown_item_is_counted_and_moves_nothing(project):
     project.append("999999,a,5", "ratings.csv")
-    assert project.run() == {"annotations_source", "answers"}
+    assert project.compute() == {"annotations_source", "answers"}
     assert project.sql("SELECT asset, source, item, reason FROM excluded_rows").to_numpy().tolist() == [
         ["answers", "ratings.csv", "999999", "the answer is for an unknown item"]
     ]
@@ -141,10 +141,10 @@ def test_from_audio_each_recording_is_decoded_for_itself_only(tmp_path, tiny_enc
 
     decoded.clear()
     project.edit('"mean"', '"median"')
-    assert project.run() >= {"gold", "scorer", "tcav_scores"}
+    assert project.compute() >= {"gold", "scorer", "tcav_scores"}
     project.edit("[1, 2]", "[2]")
     (tmp_path / "3.wav").touch()
-    assert "embeddings" in project.run()
+    assert "embeddings" in project.compute()
     assert decoded == []
 
     add(range(40, 90))

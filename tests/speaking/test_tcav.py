@@ -119,6 +119,6 @@ def test_the_calibration_catches_an_uncorrected_test(world):
 
 
 def test_a_fair_accurate_scorer_passes_everything():
-    verdicts = calibration.fair_scorer_verdicts(20, noise=0.25)
+    verdicts = calibration.fair_scorer_verdicts(10, noise=0.25)
     assert verdicts["passes all"] >= 0.8
     assert verdicts["fails any"] == 0

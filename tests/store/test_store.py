@@ -34,16 +34,17 @@ def test_writes_obey_the_declaration(rows, message):
 def test_touching_or_shuffling_a_file_computes_nothing_downstream(project):
     for file in project.path.glob("*.*"):
         file.touch()
-    assert project.run() == set()
+    assert project.compute() == set()
     assert project.stale() == {}
     pd.read_csv(project.path / "ratings.csv", dtype=str)[::-1].to_csv(project.path / "ratings.csv", index=False)
-    assert project.run() == {"annotations_source", "answers"}
+    assert project.compute() == {"annotations_source", "answers"}
 
 
 def test_a_tolerance_recomputes_only_verdicts(project):
     project.append("tolerances = { concept_effect = 0.9 }")
-    assert project.stale()["findings_by_reference"] == "settings changed: tolerances"
-    assert project.run() <= {"findings_by_reference", "findings", "sensitivity_intervals", "worklist"}
+    assert project.stale()["paired_changes"] == "settings changed: tolerances"
+    verdicts = {"paired_changes", "findings_by_reference", "findings", "gated_findings", "verdict", "changes"}
+    assert project.compute() <= {*verdicts, "sensitivity_intervals", "worklist"}
     assert project.value("SELECT count(*) FROM findings_by_reference WHERE concept = 'l1' AND verdict = 'fail'") == 0
 
 
@@ -78,7 +79,7 @@ def test_editing_a_method_makes_only_its_steps_stale(project, tmp_path):
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(project):
-    project.run()
+    project.compute()
     file = project.path / "ratings.csv"
     status = file.stat()
     project.edit("000000,a,", "000000,z,", "ratings.csv")
@@ -96,21 +97,21 @@ def test_a_file_edited_while_it_is_read_is_not_filed_under_the_old_hash(project,
     project.append("000001,d,5", "ratings.csv")
     monkeypatch.setattr(table_reader, "read_text", edit_then_read)
     with pytest.raises(InputError, match="changed during the run"):
-        project.run()
+        project.compute()
 
 
 def test_a_deleted_artifact_is_made_again(project, finished):
     for file in (project.path / "store/artifacts").iterdir():
         file.unlink()
-    assert "scorer" in project.run()
+    assert "scorer" in project.compute()
     pd.testing.assert_frame_equal(project.findings(), finished.findings())
 
 
 def test_views_follow_a_moved_project(project, monkeypatch):
     monkeypatch.setattr(catalog, "COPY_UP_TO_BYTES", 1000)
-    project.run()
+    project.compute()
     moved = Folder(project.path.rename(project.path.with_name("it's [moved] x=1")))
-    assert moved.run() == set()
+    assert moved.compute() == set()
     assert moved.value("SELECT count(*) FROM duckdb_views() WHERE view_name = 'embeddings'") == 1
     assert moved.sql("FROM exam.embeddings").shape == (1000, 2)
 
@@ -120,7 +121,7 @@ def test_an_open_connection_neither_blocks_a_run_nor_sees_it(project):
     with duckdb.connect(project.path / "store/audits.duckdb") as analyst:
         analyst.execute("CREATE TABLE notes AS SELECT 1")
         project.edit('"mean"', '"median"')
-        project.run()
+        project.compute()
         assert analyst.sql(query).fetchall() == [("mean",)]
         assert project.value(query) == "median"
 
@@ -135,4 +136,4 @@ def test_every_table_and_column_has_a_comment(finished):
 def test_a_newer_store_is_refused(project):
     (project.path / "store/format").write_text("99")
     with pytest.raises(InputError, match="format 99"):
-        project.run()
+        project.compute()
