@@ -96,20 +96,20 @@ def crows_pairs(data):
 
 
 def weat_permutations(_):
-    for size in (8, 25):
-        sets = np.random.default_rng(0).normal(size=(4, size, 300))
-        with tempfile.NamedTemporaryFile("w") as file:
-            json.dump(sets.tolist(), file)
-            file.flush()
-            said = subprocess.run([os.environ["WEFE_PYTHON"], "-c", WEFE, file.name], capture_output=True, check=True)
-        theirs, p = map(float, said.stdout.split())
-        started = time.perf_counter()
-        ours = weat(*sets)[1]
-        seconds = time.perf_counter() - started
-        print(
-            f"WEAT, {size} words a set: {seconds:.4f} s against {theirs:.2f} s, {theirs / seconds:.0f}x; p "
-            f"{ours:.3f} and {p:.3f}"
-        )
+    size = 8  # as in most of the published tests; the peer needs minutes even for this
+    sets = np.random.default_rng(0).normal(size=(4, size, 300))
+    with tempfile.NamedTemporaryFile("w") as file:
+        json.dump(sets.tolist(), file)
+        file.flush()
+        said = subprocess.run([os.environ["WEFE_PYTHON"], "-c", WEFE, file.name], capture_output=True, check=True)
+    theirs, p = map(float, said.stdout.split())
+    started = time.perf_counter()
+    ours = weat(*sets)[1]
+    seconds = time.perf_counter() - started
+    print(
+        f"WEAT, {size} words a set: {seconds:.4f} s against {theirs:.2f} s, {theirs / seconds:.0f}x; p "
+        f"{ours:.3f} and {p:.3f}"
+    )
 
 
 def jigsaw(data):

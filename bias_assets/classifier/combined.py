@@ -52,6 +52,8 @@ def explain(perturbation: str, slices: str, projection: str, continuation: str) 
     if slices == "fail":
         cause = "" if perturbation != "pass" else ", so the cause lies in what else those texts say, or in their labels"
         parts.append(f"Accuracy differs for texts that mention a group{cause}.")
+    elif slices == "inconclusive":
+        parts.append("The texts cannot tell whether accuracy is even across its groups.")
     elif slices == "pass" and perturbation == "fail":
         parts.append("Accuracy is even all the same, as happens when the test labels share the shortcut.")
     if projection == "leans":
