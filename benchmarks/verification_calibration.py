@@ -56,7 +56,7 @@ def verdicts(findings: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def main(runs: int = 1000) -> None:
+def main(runs: int = 500) -> None:
     results = {name: simulate(voices, runs) for name, voices in CASES.items()}
     print(pd.DataFrame({name: coverage(found) for name, found in results.items()}).round(3).to_string())
     # In a fifth of the speakers, these shifts give 1.5 and 2 times the pooled false-accept rate.
