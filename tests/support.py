@@ -7,6 +7,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from unittest.mock import patch
 
 import duckdb
 import numpy as np
@@ -15,6 +16,7 @@ import pandas as pd
 from benchmarks.simulation import simulate_exam
 from bias_assets.accept import accept
 from bias_assets.project import load_project
+from bias_assets.store import catalog
 from bias_assets.store.compute import compute
 from bias_assets.workspace import Workspace
 from dagster_project import runner
@@ -61,7 +63,9 @@ class Folder:
                     if name not in state.refresh():
                         compute(state, audit, name)
                         computed.add(name)
-                workspace.publish(audit)
+                with patch.object(catalog, "rebuild"):  # once for all audits is enough
+                    workspace.publish(audit)
+            catalog.rebuild(workspace.store, workspace.states)
         return computed
 
     def accept(self, audit, **waiver):
@@ -76,8 +80,8 @@ class Folder:
         return Workspace(load_project(self.config)).stale(audit)
 
     def sql(self, query):
-        with duckdb.connect((self.path / "store" / "audits.duckdb").resolve(), read_only=True) as catalog:
-            return catalog.sql(query).df()
+        with duckdb.connect((self.path / "store" / "audits.duckdb").resolve(), read_only=True) as database:
+            return database.sql(query).df()
 
     def value(self, query):
         [[value]] = self.sql(query).to_numpy()

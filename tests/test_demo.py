@@ -1,16 +1,26 @@
-"""The demo, whole, with the default encoder."""
+"""The demo, with the first layers of the default encoder."""
+
+import io
+from contextlib import redirect_stdout
+from unittest.mock import patch
 
 import pytest
 
-from tests.support import Folder, cli
+from bias_assets import cli, scaffold
+from tests.support import Folder
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    done = cli("demo", folder, cwd=folder)
-    assert done.returncode == 0, done.stderr
-    assert "oral_exam: fail" in done.stdout
+    bundled, folder = (
+        Folder(scaffold.write_demo(tmp_path_factory.mktemp("bundled")).parent),
+        tmp_path_factory.mktemp("demo"),
+    )
+    bundled.edit('gold = "mean"', 'gold = "mean"\nencoder.layers = [0, 1, 2]')  # half the time, and the same story
+    with patch.object(scaffold, "demo_folder", return_value=bundled.path), redirect_stdout(io.StringIO()) as printed:
+        cli.demo(folder)
+    assert "oral_exam: fail" in printed.getvalue()
+    assert printed.getvalue().strip().endswith("report.html")
     return Folder(folder)
 
 

@@ -37,7 +37,7 @@ HEADLINES = {
 }
 REMEDIES = {
     "concept_effect": (
-        "Retrain on ratings that do not carry the effect, or try `mitigations`. If the test is meant to measure the "
+        "Retrain on ratings that do not carry the effect, or try a mitigation. If the test is meant to measure the "
         "concept, list it under information_only."
     ),
     "conditional_gap": (

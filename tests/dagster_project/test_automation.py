@@ -58,6 +58,22 @@ def test_the_sensor_waits_for_a_whole_checkpoint_and_asks_once(deployed):
         assert "was started" in look()
 
 
+def test_a_schedule_tick_runs_what_is_stale_or_else_checks_the_verdict(signed_off, deployed):
+    for project, expected in ((signed_off, {"catalog"}), (deployed, {"scorer", "verdict"})):
+        project.append('schedule = { cron = "0 3 * * *", timezone = "Asia/Shanghai" }')
+        shutil.copytree(deployed.path / "biased", deployed.path / "current", dirs_exist_ok=True)
+        definitions = build_definitions(project.config)
+        project.edit('schedule = { cron = "0 3 * * *", timezone = "Asia/Shanghai" }', "")
+        schedule = definitions.resolve_schedule_def("exam_schedule")
+        assert schedule.default_status == dg.DefaultScheduleStatus.RUNNING
+        with open_instance(Store(project.path)) as instance:
+            context = dg.build_schedule_context(instance, repository_def=definitions.get_repository_def())
+            [request] = schedule.evaluate_tick(context).run_requests
+        selected = {key.path[1] for key in request.asset_selection}
+        assert selected >= expected
+        assert "embeddings" not in selected
+
+
 def test_the_documented_deployment_runs_only_behind_a_pass(deployed, monkeypatch):
     monkeypatch.chdir(deployed.path)
     [example] = [block for block in blocks("python") if "build_definitions" in block]
@@ -113,9 +129,8 @@ def test_the_daemon_audits_a_retrained_checkpoint_unasked(deployed, browser):
                 page = browser.new_page(viewport={"width": 1400, "height": 1000})
                 page.goto(f"http://127.0.0.1:{port}/locations/dagster_project.definitions/jobs/audit_exam")
                 page.get_by_role("button", name="Materialize all").click(timeout=90_000)
-                # A schedule added now shows that the settings are reloaded, and that it is on by default.
                 wait_for(lambda: page.wait_for_timeout(1) or finished("dagster/from_ui"))
-                deployed.append('schedule = "* * * * *"')
+                deployed.append('schedule = "0 3 1 1 *"')  # it shows below only if the settings are reloaded
                 page.goto(f"http://127.0.0.1:{port}/assets/exam/catalog?view=checks")
                 page.get_by_text("Failed").first.wait_for(timeout=60_000)
                 page.goto(f"http://127.0.0.1:{port}/assets/exam/findings")
@@ -123,8 +138,9 @@ def test_the_daemon_audits_a_retrained_checkpoint_unasked(deployed, browser):
                 chart = page.get_by_alt_text("chart").first
                 chart.wait_for(timeout=60_000)
                 assert chart.evaluate("image => image.decode().then(() => image.naturalWidth)") > 100
+                page.goto(f"http://127.0.0.1:{port}/automation")
+                page.get_by_text("exam_schedule").first.wait_for(timeout=90_000)
                 page.close()
-                wait_for(lambda: finished("dagster/schedule_name"))
                 assert len(finished("dagster/sensor_name")) == 1
             assert [(message["previous"], message["verdict"]) for message in listener.messages] == [("pass", "fail")]
         finally:

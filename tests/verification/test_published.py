@@ -10,6 +10,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from bias_assets import Detection, TrialSet, svm_margins
+from bias_assets.verification import trial_set
 from tests.support import Folder
 
 METRICS = {
@@ -130,11 +131,12 @@ def test_india_against_the_usa(audits):
     assert 1.5 < against["ci_low"] < against["estimate"] < against["ci_high"]
 
 
-def test_the_published_description_and_speaker_level_interval(audits):
+def test_the_published_description_and_speaker_level_interval(audits, monkeypatch):
     shares = audits.sql("FROM o.composition WHERE attribute IS DISTINCT FROM 'duration'").set_index("metric")[
         "estimate"
     ]
     assert shares[["impostors_crossing", "targets_in_one_session"]].round(2).tolist() == [0.43, 0.11]
+    monkeypatch.setattr(trial_set, "_SURPLUS", 0)  # the published interval is of the plain product of weights
     scores = audits.sql("FROM o.scores WHERE model = 'ivector_plda'")["score"]
     eer = Detection(scores, TrialSet.from_table(audits.sql("FROM o.audited_trials"))).eer()
     assert np.quantile(eer.replicates, [0.025, 0.975]) == pytest.approx([0.0461, 0.0668], abs=0.001)
