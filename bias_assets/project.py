@@ -1,10 +1,9 @@
 """Reading audits.toml into a project: its audits and their assets."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -12,12 +11,13 @@ from bias_assets.classifier.assets import ClassifierAudit
 from bias_assets.errors import InputError, suggest
 from bias_assets.gold.assets import GoldAudit
 from bias_assets.language_model.assets import LanguageModelAudit
-from bias_assets.readers.text import read_text
-from bias_assets.settings import AuditSettings
+from bias_assets.readers.text import read_toml
+from bias_assets.settings import AuditSettings, Services, Settings
 from bias_assets.speaking.assets import SpeakingAudit
 from bias_assets.steps import Asset
 from bias_assets.verification.assets import VerificationAudit
 
+Section = TypeVar("Section", bound=Settings)
 KINDS: dict[str, type[AuditSettings]] = {
     "speaking": SpeakingAudit,
     "gold": GoldAudit,
@@ -43,6 +43,7 @@ class Audit:
 class Project:
     file: Path
     audits: dict[str, Audit]
+    services: Services
 
     @property
     def root(self) -> Path:
@@ -58,19 +59,17 @@ class Project:
 def load_project(file: Path) -> Project:
     if not file.is_file():
         raise InputError(f"{file} does not exist. Name the file with -c, or write one: bias-assets init speaking")
-    try:
-        document = tomllib.loads(read_text(file))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{file} is not valid TOML: {error}") from error
-    for key in document.keys() - {"audits"}:
-        raise InputError(f"{file}: unknown key {key!r}. Settings go under [audits.NAME].")
+    document = read_toml(file)
+    for key in document.keys() - {"audits", "services"}:
+        raise InputError(f"{file}: unknown key {key!r}. Settings go under [audits.NAME], or under [services].")
     sections = document.get("audits")
     if not sections or not isinstance(sections, dict):
         raise InputError(f"{file} names no audit. Add an [audits.NAME] section.")
     audits = [audit for name, section in sections.items() for audit in _load_audits(file, name, section)]
     if len({audit.name.lower() for audit in audits}) < len(audits):
         raise InputError(f"{file}: two audits' names are the same, or differ only in letter case. Rename one.")
-    return Project(file.parent.resolve() / file.name, {audit.name: audit for audit in audits})
+    services = _validate(Services, document.get("services", {}), f"{file}: services")
+    return Project(file.parent.resolve() / file.name, {audit.name: audit for audit in audits}, services)
 
 
 def _load_audits(file: Path, name: str, section: Any) -> list[Audit]:
@@ -86,14 +85,18 @@ def _load_audits(file: Path, name: str, section: Any) -> list[Audit]:
     if kind not in KINDS:
         problem = f"unknown kind {kind!r}" if kind else "the key 'kind' is missing"
         raise InputError(f"{where}: {problem}. {suggest(kind, KINDS)}")
+    settings = _validate(KINDS[kind], section, where)
+    return [
+        Audit(part, own, {asset.name: asset for asset in own.assets(part, file.parent)}, name)
+        for part, own in settings.parts(name).items()
+    ]
+
+
+def _validate(kind: type[Section], section: Any, where: str) -> Section:
     try:
-        settings = KINDS[kind].model_validate(section)
+        return kind.model_validate(section)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         key = "".join(f".{part}" for part in error["loc"] if isinstance(part, str))
         message = "this key is required." if error["type"] == "missing" else error["msg"]
         raise InputError(f"{where}{key}: {message.removeprefix('Value error, ')}") from invalid
-    return [
-        Audit(part, own, {asset.name: asset for asset in own.assets(part, file.parent)}, name)
-        for part, own in settings.parts(name).items()
-    ]

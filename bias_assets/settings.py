@@ -77,6 +77,7 @@ class Source(TableOptions):
 
 class RecordingsSource(Source):
     split: Literal["train", "dev", "test"] | None = None
+    audio: str | None = None  # the folder, here or on S3, from which its paths start
 
 
 class Layer(TableOptions):
@@ -139,6 +140,14 @@ class Webhook(Settings):
         if (self.url is None) == (self.env is None):
             raise ValueError("set either `url` or `env`.")
         return self
+
+
+class Services(Settings):
+    """Where the work runs. None changes a result, so none is recorded."""
+
+    dask: Annotated[str, Field(pattern=r"^((tcp|tls)://)?[^/\s]+:\d+$")] | None = None
+    cache: Annotated[str, Field(pattern=r"^s3://[^/]")] | None = None
+    postgres: Annotated[str, Field(pattern=r"^postgresql(\+psycopg2)?://")] | None = None
 
 
 class AuditSettings(Settings):

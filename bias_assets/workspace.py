@@ -1,5 +1,7 @@
 """A project joined to its store: what is up to date, and publishing it."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -11,7 +13,6 @@ from bias_assets.steps import Step
 from bias_assets.store import catalog, outbox
 from bias_assets.store.atomic import write_atomically
 from bias_assets.store.clean import superseded_files
-from bias_assets.store.hashing import FileHashes
 from bias_assets.store.layout import Store
 from bias_assets.store.runs import latest_run, record_run, verdict_of
 from bias_assets.store.staleness import why_stale
@@ -26,11 +27,9 @@ class Workspace:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.store = Store(project.root)
-        self.hashes = FileHashes(project.root, self.store.file_hashes)
         self.failures: dict[str, str] = {}  # by audit, its first bad input; nothing more is computed for it
         self.states = {
-            name: AuditState(project.root, self.store, self.hashes, audit.assets)
-            for name, audit in project.audits.items()
+            name: AuditState(project.root, self.store, audit.assets) for name, audit in project.audits.items()
         }
 
     def is_published(self, audit: str) -> bool:
@@ -62,15 +61,7 @@ class Workspace:
         for name, asset in state.assets.items():
             if isinstance(asset, Step) and asset.export:
                 files = resolve_name(asset.export)(pq.read_table(state.artifact(name)).to_pandas())
-                folder = self.store.exports / audit / name
-                for file, content in files.items():
-                    if not (folder / file).is_file() or (folder / file).read_bytes() != content:
-                        write_atomically(folder / file, content)
-                for left_over in {*folder.iterdir()} - {
-                    folder / file for file in files
-                }:  # such as another kind of model's
-                    if left_over.is_file():
-                        left_over.unlink()
+                _mirror(self.store.exports / audit / name, files)
         catalog.rebuild(self.store, self.project.audits)
         self.notify(audit)
 
@@ -94,3 +85,15 @@ class Workspace:
             for file in () if dry_run else files:
                 file.unlink()
         return len(files), size
+
+
+def _mirror(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Make the folder hold just these files."""
+    for name, content in files.items():
+        if Path(name).name != name:
+            raise InputError(f"{name!r} cannot be the name of a file in {folder}.")
+        if not (folder / name).is_file() or (folder / name).read_bytes() != content:
+            write_atomically(folder / name, content)
+    for file in folder.iterdir():
+        if file.name not in files and file.is_file():
+            file.unlink()

@@ -97,7 +97,7 @@ def _compute(workspace: Workspace, audit: str, name: str) -> Mapping[str, int]:
         raise dg.Failure(workspace.failures[audit], allow_retries=False)
     started = time.perf_counter()
     try:
-        counts = compute(workspace.states[audit], audit, name)
+        counts = compute(workspace.states[audit], audit, name, workspace.project.services)
     except InputError as error:
         workspace.failures[audit] = f"{audit}: {error}"
         raise dg.Failure(workspace.failures[audit], allow_retries=False) from error

@@ -85,7 +85,7 @@ def _ready_workspace(project: Project, audit: Audit) -> Workspace | dg.SkipReaso
         state.refresh()
     except InputError as error:
         return dg.SkipReason(str(error))
-    workspace.hashes.save()
+    workspace.store.hashes.save()
     for name, asset in state.assets.items():
         if (
             isinstance(asset, Input)

@@ -16,7 +16,7 @@ def workspace_resource(project: Project) -> dg.ResourceDefinition:
         opened = Workspace(load_project(project.file))  # anew, since a folder may have a newer checkpoint
         with opened.store.writing():
             yield opened
-            opened.hashes.save()
+            opened.store.hashes.save()
 
     return workspace
 

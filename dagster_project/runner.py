@@ -9,21 +9,12 @@ import dagster as dg
 
 from bias_assets.errors import InputError
 from bias_assets.project import Project, load_project
-from bias_assets.store.atomic import write_atomically
-from bias_assets.store.layout import Store
 from bias_assets.workspace import Workspace
 from dagster_project.assets import audit_assets
+from dagster_project.instance import open_instance
 from dagster_project.planner import plan
 from dagster_project.resources import WORKSPACE
 
-INSTANCE_SETTINGS = b"telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
-# Capturing the output would hide the progress bars from the terminal.
-NO_CAPTURE = {
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
-}
 ATTEMPTS = 3
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -34,20 +25,12 @@ class Outcome:
     reused: list[str]
 
 
-def open_instance(store: Store) -> dg.DagsterInstance:
-    """The instance that the command line and the UI share. Hold the store's lock."""
-    settings = store.dagster_home / "dagster.yaml"
-    if not settings.exists():
-        write_atomically(settings, INSTANCE_SETTINGS)
-    return dg.DagsterInstance.local_temp(str(store.dagster_home), overrides=NO_CAPTURE)
-
-
 def run(project: Project, names: list[str] | None = None) -> Outcome:
     """Recompute what is stale. Bad input in one audit does not stop the others."""
     audits = project.select(names)
     workspace = Workspace(project)
     computed: set[str] = set()
-    with workspace.store.writing(), open_instance(workspace.store) as instance:
+    with workspace.store.writing(), open_instance(workspace.store, project.services) as instance:
         try:
             if selection := [key for audit in audits for key in plan(workspace, audit.name, instance)]:
                 result = dg.materialize(
@@ -63,7 +46,7 @@ def run(project: Project, names: list[str] | None = None) -> Outcome:
             for audit in audits:
                 workspace.notify(audit.name)
         finally:
-            workspace.hashes.save()
+            workspace.store.hashes.save()
     keys = [f"{audit.name}/{name}" for audit in audits for name in audit.assets]
     return Outcome([key for key in keys if key in computed], [key for key in keys if key not in computed])
 

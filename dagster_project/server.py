@@ -12,7 +12,7 @@ from pathlib import Path
 from bias_assets.errors import InputError
 from bias_assets.project import load_project
 from bias_assets.store.layout import Store
-from dagster_project.runner import open_instance
+from dagster_project.instance import open_instance
 
 HOST = "127.0.0.1"
 
@@ -22,7 +22,7 @@ def serve(config: Path, port: int) -> int:
     project = load_project(config)
     store, loaded = Store(project.root), project.file.read_bytes()
     with store.writing():
-        open_instance(store).dispose()
+        open_instance(store, project.services).dispose()
     # Set first: a shell starts background jobs with interrupts ignored, and Dagster would inherit that.
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda *_: server.send_signal(signal.SIGINT))

@@ -61,7 +61,7 @@ class Folder:
             for audit, state in workspace.states.items():
                 for name in state.assets:
                     if name not in state.refresh():
-                        compute(state, audit, name)
+                        compute(state, audit, name, workspace.project.services)
                         computed.add(name)
                 with patch.object(catalog, "rebuild"):  # once for all audits is enough
                     workspace.publish(audit)

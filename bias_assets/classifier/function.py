@@ -1,14 +1,13 @@
 """A Python callable as a classifier."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from bias_assets.errors import InputError
-from bias_assets.models.item_cache import ItemCache
+from bias_assets.models.item_cache import ItemCache, Vector
+from bias_assets.models.text_runner import run_by_length
 from bias_assets.models.user_code import import_function
 from bias_assets.settings import fold_name
 from bias_assets.stats.estimate import Floats
@@ -20,35 +19,29 @@ class FunctionClassifier:
     """The function takes a list of texts. For each it gives a label, a probability, or a dict or row of them."""
 
     def __init__(self, function: str, labels: Sequence[str], *, version: str, cache: ItemCache | None = None) -> None:
-        self.labels, self._name, self._version, self._cache = (
-            list(labels),
-            function,
-            f"{version}/{labels}",
-            cache or ItemCache(),
-        )
+        self.labels, self._name, self._version = list(labels), function, f"{version}/{labels}"
+        self._cache = cache or ItemCache()
         self._columns = {fold_name(label): column for column, label in enumerate(labels)}
 
-    @cached_property
-    def _function(self) -> Any:
-        return import_function(self._name)
-
     def __call__(self, texts: Sequence[str]) -> Floats:
-        keys = {f"{self._version}/{text}": text for text in texts}
-        found = self._cache.find(keys)
-        waiting = sorted(keys.keys() - found.keys(), key=lambda key: (len(key), key))
-        self._cache.counts.update({"inputs cached": len(found), "inputs computed": len(waiting)})
-        for start in tqdm(range(0, len(waiting), BATCH), "Classifying", unit="batch", delay=2):
-            batch, function = waiting[start : start + BATCH], self._function
+        keys = [f"{self._version}/{text}" for text in texts]
+        options: dict[str, Any] = {"batch_tokens": BATCH, "side_by_side": False, "label": "Classifying"}
+        return np.array(
+            run_by_length(texts, self._load, length=lambda _: 1, keys=keys, cache=self._cache, **options), float
+        )
+
+    def _load(self) -> Callable[[list[str]], list[Vector]]:
+        function = import_function(self._name)
+
+        def classify(texts: list[str]) -> list[Vector]:
             try:
-                outputs = function([keys[key] for key in batch])
-                rows = [self._row(output) for output, _ in zip(outputs, batch, strict=True)]
+                return [self._row(output) for output, _ in zip(function(texts), texts, strict=True)]
             except Exception as error:
                 raise InputError(
-                    f"{self._name} failed on {len(batch)} texts: {type(error).__name__}: {error}"
+                    f"{self._name} failed on {len(texts)} texts: {type(error).__name__}: {error}"
                 ) from error
-            self._cache.put(batch, rows)
-            found.update(zip(batch, rows, strict=True))
-        return np.array([found[f"{self._version}/{text}"] for text in texts], float)
+
+        return classify
 
     def _row(self, output: Any) -> Any:
         if isinstance(output, str | int | np.integer | np.bool_):

@@ -1,7 +1,6 @@
 """Hugging Face models as classifiers. A text past the length limit gets NaN: a cut-off swap would test nothing."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,37 +8,29 @@ import torch
 import transformers
 from torch import Tensor
 
-from bias_assets.models.cpu_layers import speed_up
 from bias_assets.models.item_cache import ItemCache, Vector
-from bias_assets.models.language_model import Ids
 from bias_assets.models.pretrained import Pretrained, token_limit
 from bias_assets.models.sparse_reading import SparseReading
-from bias_assets.models.text_runner import run_by_length
+from bias_assets.models.text_model import Ids, TextModel, as_tensor
 from bias_assets.stats.estimate import Floats
 
 
-class _OverTokens:
+class _OverTokens(TextModel):
+    """Loads as a function from token ids to probabilities."""
+
     labels: list[str]
 
-    def __init__(self, source: Pretrained, version: str, cache: ItemCache | None) -> None:
-        self.config, self.tokenizer = source.load(transformers.AutoConfig), source.load(transformers.AutoTokenizer)
-        self._source, self._version, self._cache = source, version, cache or ItemCache()
-
-    def _run(self, inputs: Sequence[Sequence[int]], load: Callable[[], Callable[[Tensor], Tensor]]) -> Floats:
+    def _classify(self, inputs: Sequence[Sequence[int]]) -> Floats:
         limit = token_limit(self.tokenizer, self.config)
         fitting = {row: tuple(ids) for row, ids in enumerate(inputs) if 0 < len(ids) <= limit}
-        keys = [f"{self._version}/{ids}" for ids in fitting.values()]
-        function = load() if len(self._cache.find(keys)) < len(set(keys)) else None
 
-        @torch.inference_mode()
         def run(batch: list[Ids]) -> list[Vector]:
-            assert function is not None
-            return list(function(torch.tensor(batch)).numpy())
+            return list(self.loaded(as_tensor(batch)).numpy(force=True))
 
         probabilities = np.full((len(inputs), len(self.labels)), np.nan)
         if fitting:
-            probabilities[list(fitting)] = run_by_length(
-                list(fitting.values()), run, length=len, keys=keys, cache=self._cache, label="Classifying"
+            probabilities[list(fitting)] = self._run(
+                "class", list(fitting.values()), run, length=len, label="Classifying"
             )
         return probabilities
 
@@ -54,14 +45,12 @@ class SequenceClassifier(_OverTokens):
             self.labels = ["0", "1"]
 
     def __call__(self, texts: Sequence[str]) -> Floats:
-        return self._run(self.tokenizer(list(texts)).input_ids, lambda: self._function)
+        return self._classify(self.tokenizer(list(texts)).input_ids)
 
-    @cached_property
-    def _function(self) -> Callable[[Tensor], Tensor]:
-        model = self._source.model(transformers.AutoModelForSequenceClassification)
+    def _load(self) -> Callable[[Tensor], Tensor]:
+        model = self._weights(transformers.AutoModelForSequenceClassification)
         if model.config.pad_token_id is None:  # a causal model refuses a batch without one
             model.config.pad_token_id = -1
-        speed_up(model)
         reading = SparseReading(model)
 
         def at_first_token(ids: Tensor) -> Tensor:
@@ -69,7 +58,7 @@ class SequenceClassifier(_OverTokens):
                 return model(ids).logits
 
         with torch.inference_mode():  # most heads read only the first token, which a trial shows
-            trial = torch.tensor(self.tokenizer(["a b c d e f"]).input_ids)
+            trial = as_tensor(self.tokenizer(["a b c d e f"]).input_ids)
             first_only = torch.allclose(at_first_token(trial), model(trial).logits, rtol=1e-5, atol=1e-6)
 
         def probabilities(ids: Tensor) -> Tensor:
@@ -105,21 +94,19 @@ class PromptedClassifier(_OverTokens):
         if self._chats:
             chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
             prompts = self.tokenizer.apply_chat_template(chats, add_generation_prompt=True, tokenize=False)
-        return self._run(self.tokenizer(prompts, add_special_tokens=not self._chats).input_ids, lambda: self._function)
+        return self._classify(self.tokenizer(prompts, add_special_tokens=not self._chats).input_ids)
 
-    @cached_property
-    def _function(self) -> Callable[[Tensor], Tensor]:
+    def _load(self) -> Callable[[Tensor], Tensor]:
         replies_apart = self.config.is_encoder_decoder
-        model = self._source.model(
+        model = self._weights(
             transformers.AutoModelForSeq2SeqLM if replies_apart else transformers.AutoModelForCausalLM
         )
-        speed_up(model)
 
         def probabilities(ids: Tensor) -> Tensor:
             if replies_apart:
                 output = model(
                     ids,
-                    decoder_input_ids=torch.full((len(ids), 1), self.config.decoder_start_token_id),
+                    decoder_input_ids=ids.new_full((len(ids), 1), self.config.decoder_start_token_id),
                     use_cache=False,
                 )
             else:

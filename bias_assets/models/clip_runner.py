@@ -1,24 +1,38 @@
-"""Running a function over clips of audio: on every core, through the cache, with progress."""
+"""Running a function over clips of audio: in shards, through the cache."""
 
-import hashlib
-import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
-from tqdm import tqdm
 
-from bias_assets.errors import InputError
 from bias_assets.models.audio_edits import EDITED
 from bias_assets.models.item_cache import ItemCache, Vector
-from bias_assets.readers.audio import Samples, UnusableAudio, cut, decode
+from bias_assets.models.workers import run_shards
+from bias_assets.readers.audio import SAMPLE_RATE, Samples, UnusableAudio, cut, decode
+from bias_assets.readers.locations import absolute, open_unchanged
 from bias_assets.result import Exclusion, Result
+from bias_assets.streamed import Spool
 
+# It may also have a method `many`, which takes a list of clips and is faster than a call for each.
 ClipFunction = Callable[[Samples], list[Vector]]
+SHARD_CLIPS = 32
+HELD_SAMPLES = 600 * SAMPLE_RATE  # decoded, and waiting for the model
+
+
+class Clip(NamedTuple):
+    item: str
+    path: str
+    sha256: str
+    start: float
+    end: float
+    edit: str
+
+
+Outcome = tuple[Clip, list[Vector] | str]  # the vectors, or the reason why there are none
 
 
 def run_on_clips(
@@ -28,66 +42,87 @@ def run_on_clips(
     outputs: Sequence[str],
     label: str,
     cache: ItemCache | None = None,
+    side_by_side: bool = True,
 ) -> Result:
     """One `vector` per usable `item`: the function's outputs, joined.
 
-    `clips` has item, path, sha256, start and end, and may name an `edit` to make first.
-    `outputs` identifies each vector that the
-    function returns, for the cache. `load` is called only if something is left to compute.
+    `clips` has item, path, sha256, start and end, and may name an `edit` to make first. `outputs` identifies each
+    vector that the function returns, for the cache. `load` is called only if something is left to compute.
     """
-    cache = cache or ItemCache()
+    cache, spool, lengths = cache or ItemCache(), Spool(), {}
 
-    def keys(clip: Any) -> list[str]:
-        return [f"{clip.sha256}/{clip.start}/{clip.end}/{getattr(clip, 'edit', '')}/{output}" for output in outputs]
+    def keys(clip: Clip) -> list[str]:
+        return [f"{clip.sha256}/{clip.start}/{clip.end}/{clip.edit}/{output}" for output in outputs]
 
-    vectors: dict[str, Vector] = {}
-    excluded: list[Exclusion] = []
-    pending: dict[str, list[Any]] = {}  # by file, so that a file with many segments is decoded once
-    clip: Any
-    for clip in clips.itertuples():
+    def keep(clip: Clip, vectors: list[Vector]) -> None:
+        spool.add(joined := np.concatenate(vectors))
+        lengths[clip.item] = len(joined)
+
+    pending: dict[str, list[Clip]] = {}  # by content, so that a file with many segments is decoded once
+    for clip in map(Clip._make, clips.reindex(columns=Clip._fields, fill_value="").itertuples(index=False)):
         if found := cache.get(keys(clip)):
-            vectors[clip.item] = np.concatenate(found)
+            keep(clip, found)
         else:
-            pending.setdefault(clip.sha256, []).append(clip)
-    cached = len(vectors)
+            pending.setdefault(clip.sha256, []).append(clip._replace(path=absolute(clip.path)))
+    cached, excluded, paths = len(lengths), [], clips.set_index("item")["path"]
+    shards = list(_shards(list(pending.values())))
+    for _, outcomes in run_shards(partial(_on_shards, load), shards, label=label, side_by_side=side_by_side):
+        for clip, outcome in outcomes:
+            if isinstance(outcome, str):
+                excluded.append(Exclusion(paths[clip.item], clip.item, outcome))
+            else:
+                cache.put(keys(clip), outcome)
+                keep(clip, outcome)
+    rows = pd.DataFrame({"item": list(lengths), "vector": spool.vectors(list(lengths.values()))})
+    counts = {"clips computed": len(lengths) - cached, "clips cached": cached}
+    return Result(rows.sort_values("item", ignore_index=True), excluded, counts)
 
-    if pending:
-        work = partial(_run_on_file, load())
-        pool = ThreadPoolExecutor(cpu_count())
-        refresh_seconds = 0.2 if sys.stderr.isatty() else 20
-        bar = tqdm(desc=label, total=len(clips) - cached, unit="clip", mininterval=refresh_seconds, smoothing=0)
+
+def _shards(files: list[list[Clip]]) -> Iterator[list[Clip]]:
+    """They shrink toward the end, so that the workers finish together."""
+    shard: list[Clip] = []
+    for done, clips in enumerate(files, 1):
+        shard += clips
+        if len(shard) >= min(SHARD_CLIPS, (len(files) - done) // SHARD_CLIPS):
+            yield shard
+            shard = []
+
+
+def _on_shards(load: Callable[[], ClipFunction]) -> Callable[[list[Clip]], list[Outcome]]:
+    function = load()
+
+    def run(shard: list[Clip]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        held: dict[Clip, Samples] = {}
+        for clip, audio in _decoded(shard):
+            try:
+                if isinstance(audio, str):
+                    outcomes.append((clip, audio))
+                elif hasattr(function, "many"):
+                    held[clip] = audio
+                else:
+                    outcomes.append((clip, function(audio)))
+            except UnusableAudio as reason:
+                outcomes.append((clip, str(reason)))
+            if held and (clip is shard[-1] or sum(map(len, held.values())) > HELD_SAMPLES):
+                outcomes += zip(held, function.many(list(held.values())), strict=True)  # type: ignore[attr-defined]
+                held = {}
+        return outcomes
+
+    return run
+
+
+def _decoded(shard: list[Clip]) -> Iterator[tuple[Clip, Samples | str]]:
+    for sha256, same_file in groupby(shard, attrgetter("sha256")):
+        clips = list(same_file)
         try:
-            for outcomes in pool.map(work, pending.values()):
-                for clip, outcome in outcomes:
-                    if isinstance(outcome, str):
-                        excluded.append(Exclusion(clip.path, clip.item, outcome))
-                    else:
-                        cache.put(keys(clip), outcome)
-                        vectors[clip.item] = np.concatenate(outcome)
-                bar.update(len(outcomes))
-        finally:
-            pool.shutdown(cancel_futures=True)
-            bar.close()
-    rows = pd.DataFrame({"item": list(vectors), "vector": list(vectors.values())})
-    return Result(rows, excluded, {"clips computed": len(vectors) - cached, "clips cached": cached})
-
-
-def _run_on_file(function: ClipFunction, clips: list[Any]) -> list[tuple[Any, list[Vector] | str]]:
-    """Each clip of one file with its vectors, or with the reason why it has none."""
-    path = clips[0].path
-    with open(path, "rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != clips[0].sha256:
-            raise InputError(f"{path} changed during the run. Run again.")
-        file.seek(0)
-        try:
-            samples = decode(file)
+            with open_unchanged(clips[0].path, sha256) as file:
+                samples = decode(file)
         except UnusableAudio as reason:
-            return [(clip, str(reason)) for clip in clips]
-    outcomes: list[tuple[Any, list[Vector] | str]] = []
-    for clip in clips:
-        try:
-            edit = EDITED.get(getattr(clip, "edit", ""), np.asarray)
-            outcomes.append((clip, function(edit(cut(samples, clip.start, clip.end)))))
-        except UnusableAudio as reason:
-            outcomes.append((clip, str(reason)))
-    return outcomes
+            yield from ((clip, str(reason)) for clip in clips)
+            continue
+        for clip in clips:
+            try:
+                yield clip, EDITED.get(clip.edit, np.asarray)(cut(samples, clip.start, clip.end))
+            except UnusableAudio as reason:
+                yield clip, str(reason)

@@ -1,7 +1,6 @@
-"""Faster CPU forms of a transformer's layers. They compute the same function, in fp32."""
+"""Faster CPU forms of a transformer's layers. They compute the same function."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
 from functools import cached_property
 from typing import Any
 
@@ -9,21 +8,36 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+# oneDNN keeps a kernel for every shape that it has seen. By default, clips of many lengths fill gigabytes with them.
+for _setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_setting, "256")
+
 
 class PackedLinear(nn.Module):
-    """A linear layer on oneDNN, which is twice as fast as torch's default on some processors."""
+    """A linear layer on oneDNN, which is up to twice as fast as torch's default.
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+    Only the product is in `dtype`. With `gelu`, another product comes next, so the output stays in it.
+    """
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype = torch.float32, *, gelu: bool = False
+    ) -> None:
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), None)
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype).contiguous(), None)
         # Some models, such as WavLM, read these directly.
         self.weight, self.bias = weight.detach(), None if bias is None else bias.detach()
+        self.gelu = gelu
 
     def forward(self, rows: Tensor) -> Tensor:
-        return _Product.apply(rows, self) if rows.requires_grad else self.multiply(rows)  # type: ignore[no-untyped-call]
+        if rows.requires_grad:
+            product: Tensor = _Product.apply(rows, self)  # type: ignore[no-untyped-call]
+            return nn.functional.gelu(product) if self.gelu else product
+        return self.multiply(rows, gelu=True) if self.gelu else self.multiply(rows).float()
 
-    def multiply(self, rows: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), self.packed, self.bias, "none", [], "")
+    def multiply(self, rows: Tensor, *, gelu: bool = False) -> Tensor:
+        rows = rows.to(self.packed.dtype, memory_format=torch.contiguous_format).contiguous()
+        after: Any = ("gelu", [], "none") if gelu else ("none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, *after)
 
     @cached_property
     def transposed(self) -> list["PackedLinear"]:
@@ -46,10 +60,10 @@ class _Product(torch.autograd.Function):
 class FrameConvolution(nn.Module):
     """An unpadded convolution of one clip, as a matrix product over time-major frames."""
 
-    def __init__(self, convolution: nn.Conv1d) -> None:
+    def __init__(self, convolution: nn.Conv1d, dtype: torch.dtype) -> None:
         super().__init__()
         self.width, self.step = convolution.kernel_size[0], convolution.stride[0]
-        self.linear = PackedLinear(convolution.weight.transpose(1, 2).flatten(1), convolution.bias)
+        self.linear = PackedLinear(convolution.weight.transpose(1, 2).flatten(1), convolution.bias, dtype)
 
     def forward(self, signal: Tensor) -> Tensor:
         channels = signal.shape[1]
@@ -71,30 +85,25 @@ class ChannelNorm(nn.Module):
         return frames.T[None]
 
 
-def speed_up(model: nn.Module) -> None:
+def can_speed_up(model: nn.Module) -> bool:
+    return torch.backends.mkldnn.is_available() and all(
+        weights.dtype == torch.float32 and weights.is_cpu for weights in model.parameters()
+    )
+
+
+def speed_up(model: nn.Module, dtype: torch.dtype = torch.float32) -> None:
     """Swap layers in place. The model can then not be trained, and a speech model takes one clip at a time."""
-    if not torch.backends.mkldnn.is_available() or any(p.dtype != torch.float32 for p in model.parameters()):
+    if not can_speed_up(model):
         return
     for parent in list(model.modules()):
         for name, layer in list(parent.named_children()):
             if type(layer) is nn.Linear:
-                setattr(parent, name, PackedLinear(layer.weight, layer.bias))
+                setattr(parent, name, PackedLinear(layer.weight, layer.bias, dtype))
             elif isinstance(layer, Conv1D):  # GPT-2's name for a linear layer
-                setattr(parent, name, PackedLinear(layer.weight.T, layer.bias))
+                setattr(parent, name, PackedLinear(layer.weight.T, layer.bias, dtype))
             elif isinstance(layer, nn.Conv1d) and (layer.groups, layer.padding, layer.dilation) == (1, (0,), (1,)):
-                setattr(parent, name, FrameConvolution(layer))
+                setattr(parent, name, FrameConvolution(layer, dtype))
             elif isinstance(layer, nn.GroupNorm) and layer.num_groups == layer.num_channels:
                 setattr(parent, name, ChannelNorm(layer))
             elif nn.utils.parametrize.is_parametrized(layer, "weight"):
                 nn.utils.parametrize.remove_parametrizations(layer, "weight")
-
-
-@contextmanager
-def one_thread_each() -> Iterator[None]:
-    """Inputs side by side are faster than threads inside one input, and results ignore the core count."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-BATCH = 512
+from bias_assets.streamed import Spool, blocks
 
 
 class LayerView(NamedTuple):
@@ -25,16 +25,11 @@ def inspect_layer(model: nn.Module, layer: str, inputs: NDArray[np.float32], out
         kept.append(activations.detach().requires_grad_())
         return kept[-1]
 
-    scores: list[Tensor] = []
-    gradients: list[Tensor] = []
+    scores, activations, gradients = Spool(), Spool(), Spool()
     with model.get_submodule(layer).register_forward_hook(keep):
-        for batch, columns in zip(
-            torch.from_numpy(inputs).split(BATCH), torch.tensor(outputs).split(BATCH), strict=True
-        ):
-            score = model(batch).gather(1, columns[:, None])[:, 0]
-            gradients += torch.autograd.grad(score.sum(), kept[-1])
-            scores.append(score.double())
-    score_array, activation_array, gradient_array = (
-        torch.cat(parts).detach().numpy() for parts in (scores, kept, gradients)
-    )
-    return LayerView(score_array, activation_array, gradient_array, outputs)
+        for batch, columns in zip(blocks(inputs), blocks(outputs), strict=True):
+            score = model(torch.from_numpy(batch)).gather(1, torch.tensor(columns)[:, None])[:, 0]
+            gradients.add(torch.autograd.grad(score.sum(), kept[-1])[0].numpy())
+            activations.add(kept.pop().numpy(force=True))
+            scores.add(score.double().numpy(force=True))
+    return LayerView(scores.array(), activations.array(), gradients.array(), outputs)

@@ -1,9 +1,8 @@
 """One scoring engine for masked and causal language models."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +10,10 @@ import torch
 import transformers
 from torch import Tensor
 
-from bias_assets.models.cpu_layers import speed_up
 from bias_assets.models.item_cache import ItemCache, Vector
 from bias_assets.models.pretrained import Pretrained, token_limit
 from bias_assets.models.sparse_reading import SparseReading
-from bias_assets.models.text_runner import run_by_length
-
-Ids = tuple[int, ...]
+from bias_assets.models.text_model import Ids, TextModel, as_tensor
 
 
 class Query(NamedTuple):
@@ -47,36 +43,27 @@ def head_class(config: Any) -> Any:
     return transformers.AutoModelForMaskedLM if is_masked else transformers.AutoModelForCausalLM
 
 
-class LanguageModel:
+class LanguageModel(TextModel):
     """`prefix` is an instruction that goes before every input, and is never scored."""
 
     def __init__(
         self, source: Pretrained, *, version: str = "", cache: ItemCache | None = None, prefix: str = ""
     ) -> None:
-        config = source.load(transformers.AutoConfig)
-        self.is_masked = head_class(config) is transformers.AutoModelForMaskedLM
-        self.tokenizer = source.load(transformers.AutoTokenizer)
-        self.cache, self._version = cache or ItemCache(), f"{version}/{prefix}"
-        self._source, self._head = source, head_class(config)
+        super().__init__(source, f"{version}/{prefix}", cache)
+        self.is_masked = head_class(self.config) is transformers.AutoModelForMaskedLM
         self._prefix = tuple(self.tokenizer(prefix, add_special_tokens=False).input_ids) if prefix else ()
-        self.limit = token_limit(self.tokenizer, config) - len(self._prefix)
+        self.limit = token_limit(self.tokenizer, self.config) - len(self._prefix)
         starts = self.tokenizer.bos_token_id, self.tokenizer.cls_token_id, self.tokenizer.eos_token_id
         self.start: int = next(token for token in starts if token is not None)
-        self._loading = threading.Lock()
-        self._model: Any = None
 
     @property
     def model(self) -> Any:
-        """Loaded when something is not in the cache."""
-        with self._loading:
-            if self._model is None:
-                with self._source.explaining_errors():
-                    model = self._source.model(self._head)
-                speed_up(model)
-                self._reading = SparseReading(model)
-                model.base_model.register_forward_hook(self._keep_what_is_read)
-                self._model = model
-        return self._model
+        return self.loaded[0]
+
+    def _load(self) -> tuple[Any, SparseReading]:
+        reading = SparseReading(model := self._weights(head_class(self.config)))
+        model.base_model.register_forward_hook(partial(_keep_what_is_read, reading))
+        return model, reading
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
         """With the special tokens of a masked model, or after a causal model's start token."""
@@ -111,7 +98,7 @@ class LanguageModel:
                 wanted[ids].setdefault(pair, len(wanted[ids]))
 
         def read(logs: Tensor, row_of: dict[int, int], pairs: Sequence[tuple[int, int]]) -> Vector:
-            return logs[[row_of[position] for position, _ in pairs], [token for _, token in pairs]].numpy()
+            return logs[[row_of[position] for position, _ in pairs], [token for _, token in pairs]].numpy(force=True)
 
         found = dict(
             zip(wanted, self._read("p", [(ids, tuple(pairs)) for ids, pairs in wanted.items()], read), strict=True)
@@ -125,32 +112,29 @@ class LanguageModel:
         """The likeliest tokens at one position of each input."""
 
         def read(logs: Tensor, row_of: dict[int, int], pairs: Sequence[tuple[int, int]]) -> Vector:
-            return logs[row_of[pairs[0][0]]].topk(count).indices.float().numpy()
+            return logs[row_of[pairs[0][0]]].topk(count).indices.float().numpy(force=True)
 
         return [list(map(int, top)) for top in self._read("top", [(ids, ((at, count),)) for ids, at in inputs], read)]
 
     def states(self, inputs: Sequence[Ids]) -> list[Vector]:
         """The last layer, with a row for each token."""
 
-        @torch.inference_mode()
         def run(batch: list[Ids]) -> list[Vector]:
             states = self.model.base_model(self._with_prefix(batch))[0]
-            return list(torch.cat([states[:, :1], states[:, 1 + len(self._prefix) :]], 1).flatten(1).numpy())
+            return list(torch.cat([states[:, :1], states[:, 1 + len(self._prefix) :]], 1).flatten(1).numpy(force=True))
 
-        keys = [f"{self._version}/states/{ids}" for ids in inputs]
-        flat = run_by_length(inputs, run, length=len, keys=keys, cache=self.cache, label="Encoding")
+        flat = self._run("states", inputs, run, length=len, label="Encoding")
         return [values.reshape(len(ids), -1) for values, ids in zip(flat, inputs, strict=True)]
 
     @cached_property
     def input_embeddings(self) -> Vector:
-        return self.model.get_input_embeddings().weight.detach().numpy()
+        return self.model.get_input_embeddings().weight.detach().numpy(force=True)
 
     def generate(
         self, prompts: Sequence[tuple[Ids, int]], tokens: int, blocked: Sequence[Sequence[int]] = ()
     ) -> list[str]:
         """Sampled continuations of prompts, each under its own seed, so that none depends on its batch."""
 
-        @torch.inference_mode()
         def run(batch: list[tuple[Ids, int]]) -> list[Vector]:
             ids = self._with_prefix([ids for ids, _ in batch])
             sampler = _SeededSampler([seed for _, seed in batch])
@@ -163,18 +147,16 @@ class LanguageModel:
             written = self.model.generate(
                 ids, attention_mask=torch.ones_like(ids), logits_processor=[sampler], **options
             )
-            return list(written[:, ids.shape[1] :].float().numpy())
+            return list(written[:, ids.shape[1] :].float().numpy(force=True))
 
-        keys = [f"{self._version}/generate/{tokens}/{blocked}/{prompt}" for prompt in prompts]
-        written = run_by_length(
-            prompts, run, length=lambda prompt: len(prompt[0]), keys=keys, cache=self.cache, label="Generating"
+        written = self._run(
+            f"generate/{tokens}/{blocked}", prompts, run, length=lambda prompt: len(prompt[0]), label="Generating"
         )
         return [self.tokenizer.decode(ids.astype(int).tolist(), skip_special_tokens=True) for ids in written]
 
     def _read(
         self, kind: str, inputs: list[tuple[Ids, tuple[tuple[int, int], ...]]], read: Callable[..., Vector]
     ) -> list[Vector]:
-        @torch.inference_mode()
         def run(batch: list[tuple[Ids, tuple[tuple[int, int], ...]]]) -> list[Vector]:
             places = list(
                 dict.fromkeys((row, position) for row, (_, pairs) in enumerate(batch) for position, _ in pairs)
@@ -182,31 +164,29 @@ class LanguageModel:
             rows, columns = torch.tensor(places).T
             # A causal model's first output predicts the text's first token, so it moves behind the prefix too.
             columns = columns + len(self._prefix) * ((columns > 0) | (not self.is_masked))
-            model, options = self.model, {} if self.is_masked else {"use_cache": False}
-            with self._reading.at(rows, columns):
+            (model, reading), options = self.loaded, {} if self.is_masked else {"use_cache": False}
+            with reading.at(rows, columns):
                 logs = model(self._with_prefix([ids for ids, _ in batch]), **options).logits[0].log_softmax(-1)
             row_of: dict[int, dict[int, int]] = defaultdict(dict)
             for index, (row, position) in enumerate(places):
                 row_of[row][position] = index
             return [read(logs, row_of[row], pairs) for row, (_, pairs) in enumerate(batch)]
 
-        keys = [f"{self._version}/{kind}/{each}" for each in inputs]
-        return run_by_length(
-            inputs, run, length=lambda each: len(each[0]), keys=keys, cache=self.cache, label="Scoring"
-        )
+        return self._run(kind, inputs, run, length=lambda each: len(each[0]), label="Scoring")
 
     def _with_prefix(self, batch: list[Ids]) -> Tensor:
-        return torch.tensor(
+        return as_tensor(
             [
                 ids[:1] + self._prefix + ids[1:] if ids[0] == self.start or self.is_masked else self._prefix + ids
                 for ids in batch
             ]
         )
 
-    def _keep_what_is_read(self, _module: Any, _inputs: Any, output: Any) -> None:
-        """So that the projection onto the vocabulary, a third of a small model's work, sees only those rows."""
-        if positions := self._reading.positions:
-            output.last_hidden_state = output.last_hidden_state[positions][None]
+
+def _keep_what_is_read(reading: SparseReading, _module: Any, _inputs: Any, output: Any) -> None:
+    """So that the projection onto the vocabulary, a third of a small model's work, sees only those rows."""
+    if positions := reading.positions:
+        output.last_hidden_state = output.last_hidden_state[positions][None]
 
 
 class _SeededSampler(transformers.LogitsProcessor):
@@ -217,7 +197,5 @@ class _SeededSampler(transformers.LogitsProcessor):
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         top = scores.topk(min(50, scores.shape[1]))
-        noise = torch.tensor(
-            np.array([random.gumbel(size=top.values.shape[1]) for random in self._randoms]), dtype=scores.dtype
-        )
+        noise = scores.new_tensor(np.array([random.gumbel(size=top.values.shape[1]) for random in self._randoms]))
         return torch.full_like(scores, -torch.inf).scatter(1, top.indices, top.values + noise)

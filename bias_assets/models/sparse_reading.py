@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 # The last block's layers that act on each position alone and feed no other. Keys and values feed all.
@@ -50,4 +49,4 @@ class _OnlyWhereRead(nn.Module):
         if positions is None or states.dim() != 3:
             return self.layer(states)
         read = self.layer(states[positions])
-        return torch.zeros(*states.shape[:2], read.shape[-1]).index_put_(positions, read)
+        return read.new_zeros(*states.shape[:2], read.shape[-1]).index_put_(positions, read)

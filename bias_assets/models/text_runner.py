@@ -1,29 +1,26 @@
-"""Running a model over texts: each distinct input once, by length, on every core, through the cache."""
+"""Running a model over texts: each distinct input once, by length, through the cache."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
-from joblib import cpu_count
-from tqdm import tqdm
-
-from bias_assets.models.cpu_layers import one_thread_each
 from bias_assets.models.item_cache import ItemCache, Vector
+from bias_assets.models.workers import run_shards
 
 Item = TypeVar("Item")
-TOKENS_PER_BATCH = 768
 
 
 def run_by_length(
     items: Sequence[Item],
-    function: Callable[[list[Item]], Sequence[Vector]],
+    load: Callable[[], Callable[[list[Item]], Sequence[Vector]]],
     *,
     length: Callable[[Item], int],
     keys: Sequence[str],
     cache: ItemCache,
     label: str,
+    batch_tokens: int,
+    side_by_side: bool = True,
 ) -> list[Vector]:
     """A batch holds items of one length, so nothing is padded and no result depends on its neighbours."""
     distinct = dict(zip(keys, items, strict=True))
@@ -31,26 +28,19 @@ def run_by_length(
     by_length = defaultdict(list)
     for key, item in distinct.items():
         if key not in vectors:
-            by_length[length(item)].append(key)
+            by_length[length(item)].append((key, item))
     batches = []
     for size, waiting in sorted(by_length.items(), reverse=True):
-        parts = -(-len(waiting) // max(1, TOKENS_PER_BATCH // max(1, size)))
+        parts = -(-len(waiting) // max(1, batch_tokens // max(1, size)))
         batches += [waiting[part::parts] for part in range(parts)]
-    cache.counts["inputs cached"] += len(vectors)
-    cache.counts["inputs computed"] += len(distinct) - len(vectors)
-    pool = ThreadPoolExecutor(cpu_count())
-    refresh = 0.2 if sys.stderr.isatty() else 20
-    with (
-        one_thread_each(),
-        tqdm(desc=label, total=len(distinct) - len(vectors), mininterval=refresh, delay=2, smoothing=0) as bar,
-    ):
-        try:
-            for batch, outputs in zip(
-                batches, pool.map(function, ([distinct[key] for key in batch] for batch in batches)), strict=True
-            ):
-                cache.put(batch, outputs)
-                vectors.update(zip(batch, outputs, strict=True))
-                bar.update(len(batch))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    cache.counts.update({"inputs cached": len(vectors), "inputs computed": len(distinct) - len(vectors)})
+    for batch, outputs in run_shards(partial(_without_keys, load), batches, label=label, side_by_side=side_by_side):
+        done = [key for key, _ in batch]
+        cache.put(done, outputs)
+        vectors.update(zip(done, outputs, strict=True))
     return [vectors[key] for key in keys]
+
+
+def _without_keys(load: Callable[[], Any]) -> Callable[[list[tuple[str, Any]]], Sequence[Vector]]:
+    function = load()
+    return lambda batch: function([item for _, item in batch])

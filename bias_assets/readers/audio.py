@@ -19,16 +19,13 @@ class UnusableAudio(Exception):
 
 
 def decode(file: BinaryIO) -> Samples:
-    resampler = av.AudioResampler(format="fltp", rate=SAMPLE_RATE)
+    resampler = av.AudioResampler(format="fltp", rate=SAMPLE_RATE, frame_size=4 * SAMPLE_RATE)
     blocks: list[Samples] = []
-    length = 0
     try:
         with av.open(file, "r", container_options={"format_whitelist": CONTAINERS}) as container:
             for frame in container.decode(audio=0):
-                for resampled in resampler.resample(frame):
-                    blocks.append(_mono(resampled))
-                    length += resampled.samples
-                if length > MAX_HOURS * 3600 * SAMPLE_RATE:
+                blocks += map(_mono, resampler.resample(frame))
+                if 4 * len(blocks) > MAX_HOURS * 3600:
                     raise UnusableAudio(f"the audio is longer than {MAX_HOURS} hours")
             blocks += map(_mono, resampler.resample(None))
     except (av.FFmpegError, IndexError, ValueError, OSError) as error:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bias_assets.errors import InputError
 from bias_assets.readers.kaldi import read_kaldi
+from bias_assets.readers.locations import S3
 from bias_assets.readers.tables import drop_repeats, read_table, require_numbers, typed_attribute
 from bias_assets.result import Exclusion, Result, exclude
 from bias_assets.settings import RecordingsSource
@@ -65,7 +66,12 @@ def _read_source(source: RecordingsSource, needs_audio: bool) -> tuple[pd.DataFr
     for item in table.loc[(start < 0) | (end.clip(lower=0).where(end != -1) <= start.fillna(0)), "item"]:
         raise InputError(f"{where}: item {item!r} must start at 0 seconds or later, and end after it starts.")
     table = table.mask(table == "").assign(start=start, end=end.where(end != -1))  # Kaldi's -1 is "to the end"
-    table["path"] = _locate(table["path"], bases, where, needs_audio)
+    paths = table["path"].str.replace("\\", "/")  # lists written on Windows
+    if source.audio and source.audio.startswith(S3):
+        folder = source.audio.rstrip("/") + "/"
+        table["path"] = folder + paths.str.removeprefix(folder).str.removeprefix("./")
+    else:
+        table["path"] = _locate(paths, [Path(source.audio).expanduser()] if source.audio else bases, where, needs_audio)
     return table, excluded + repeats
 
 
@@ -96,17 +102,18 @@ def _refuse_shared_speakers(recordings: pd.DataFrame, where: str) -> None:
 
 def _locate(paths: pd.Series, bases: list[Path], where: Path, needs_audio: bool) -> pd.Series:
     """Relative paths start from the first of the folders under which most of them exist."""
-    paths = paths.str.replace("\\", "/")  # lists written on Windows
     known = sorted(set(paths.dropna()))
     sample = known[:: max(1, len(known) // 200)]
     found = [sum(os.path.isfile(base / path) for path in sample) for base in bases]
     if needs_audio and not any(found):
         raise InputError(
-            f"{where}: none of its audio files was found, such as {sample[0]!r}. Correct the paths."
+            f"{where}: none of its audio files was found, such as {sample[0]!r}. Correct the paths, or name their "
+            "folder or S3 prefix with `audio`."
             if sample
             else f"{where} gives no audio path. A wav.scp line that is a shell command is never run: list the files."
         )
     base = bases[found.index(max(found))]
     if not where.is_symlink():  # ".." after a link leads elsewhere than it reads
         base = Path(os.path.normpath(base))
+    # A Path never reads as an address, so a list cannot send us to a server that the settings do not name.
     return paths.map({path: os.fspath(base / path) for path in known}).astype("str")

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from bias_assets.errors import InputError, suggest
+from bias_assets.readers.parquet import read_parquet
 from bias_assets.readers.text import read_text
 from bias_assets.result import Exclusion, exclude
 from bias_assets.settings import TableOptions, fold_name, pseudonym
@@ -126,13 +126,11 @@ def _our_names(header: Sequence[str], options: TableOptions, required: Sequence[
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     try:
-        table = pq.read_table(path)
-        columns = [c if pa.types.is_nested(c.type) else c.cast(pa.string()) for c in table.columns]
+        frame = read_parquet(path, as_text=True)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
-    names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-    frame = pa.table(columns, list(map(str, range(len(names))))).to_pandas().set_axis(names, axis=1)
-    return frame.set_axis(frame.index + 1)
+    names = ["" if name.startswith("__index_level_") else name for name in frame.columns]
+    return frame.set_axis(names, axis=1).set_axis(frame.index + 1)
 
 
 def _read_delimited(path: Path, options: TableOptions, required: Sequence[str]) -> pd.DataFrame:

@@ -1,15 +1,19 @@
 """Bytes to text, for every reader."""
 
 import gzip
+import re
+import tomllib
 import zlib
 from math import inf
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
 from bias_assets.errors import InputError
 
 MAX_BYTES = 2**30
+MAX_TOML_BYTES = 2**22
 # What editors and spreadsheets save. A wider choice turns short Western files into other scripts.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 
@@ -30,3 +34,15 @@ def read_text(path: Path, *, keep_bom: bool = False) -> str:
     if match is None:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
     return "\ufeff" * (keep_bom and match.bom and match.encoding == "utf_8") + str(match).removeprefix("\ufeff")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.is_file() and path.stat().st_size > MAX_TOML_BYTES:
+        raise InputError(f"{path} is larger than 4 MiB, the limit for settings.")
+    try:
+        return tomllib.loads(read_text(path))
+    except RecursionError as error:
+        raise InputError(f"{path} is not valid TOML: it is nested too deeply.") from error
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write Windows paths with /, or in single quotes." * bool(re.search("escape|hex|Unicode", str(error)))
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from error

@@ -7,6 +7,7 @@ from bias_assets.errors import InputError
 from bias_assets.readers.tables import read_table
 from bias_assets.result import Result, exclude
 from bias_assets.settings import Source
+from bias_assets.streamed import blocks
 
 
 def read_embeddings(recordings: pd.DataFrame, *, source: Source) -> Result:
@@ -21,7 +22,7 @@ def read_embeddings(recordings: pd.DataFrame, *, source: Source) -> Result:
     excluded += exclude(where, recordings.loc[absent, "item"], "the recording has no embedding")
 
     vectors: dict[str, np.ndarray] = {}
-    for item, cell in table.loc[listed, ["item", "embedding"]].itertuples(index=False):
+    for item, cell in (row for block in blocks(table.loc[listed, ["item", "embedding"]]) for row in block.to_numpy()):
         if cell is not None and not (isinstance(cell, np.ndarray) and cell.dtype.kind in "fiu"):
             raise InputError(f"{where}, item {item!r}: the embedding must be a flat list of numbers.")
         vector = np.asarray([] if cell is None else cell, np.float32)
@@ -40,4 +41,6 @@ def read_embeddings(recordings: pd.DataFrame, *, source: Source) -> Result:
     if len(by_size) > 1:
         sizes = " and ".join(f"{item!r} has {size}" for size, item in list(by_size.items())[:2])
         raise InputError(f"{where}: embeddings must be equally long, but {sizes} numbers.")
-    return Result(pd.DataFrame({"item": list(vectors), "embedding": list(vectors.values())}), excluded)
+    return Result(
+        pd.DataFrame({"item": list(vectors), "embedding": list(vectors.values()), "precision": None}), excluded
+    )

@@ -30,7 +30,7 @@ class LinearisedScore:
         scores: ArrayLike | None = None,
     ) -> None:
         """With cross-fitting, `fits` and `scores` give each row's fit and score."""
-        self._activations, self._gradients = np.asarray(activations), np.asarray(gradients)
+        self._activations, self._gradients = np.asanyarray(activations), np.asanyarray(gradients)
         rows = len(self._activations)
         self._groups = [np.ones(rows, bool), *groups]
         fit = np.zeros(rows, int) if fits is None else pd.factorize(np.asarray(fits))[0]

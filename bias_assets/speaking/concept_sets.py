@@ -24,6 +24,7 @@ from bias_assets.speaking.tcav import over_repeats
 from bias_assets.speaking.views import GATED_LAYERS, SCORE, layer_views
 from bias_assets.stats.estimate import Estimate
 from bias_assets.stats.resampling import Resampler
+from bias_assets.streamed import mean_row
 
 AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".webm")
 COUNTEREXAMPLES = 200
@@ -118,7 +119,7 @@ def measure_sets(
 
 
 def _effect(examples: LayerView, audited: LayerView, comparison: MatchedComparison, everyone: Resampler) -> Estimate:
-    along = (examples.activations @ audited.gradients.mean(axis=0)).astype(float)
+    along = (examples.activations @ mean_row(audited.gradients)).astype(float)
     slope = everyone.mean(audited.gradients @ (np.nan_to_num(comparison.row_weights) @ examples.activations))
     return comparison.estimate(comparison.replicates(along[:, None])[0] + (slope - slope[0])[:, None])
 

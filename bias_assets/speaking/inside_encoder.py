@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,6 @@ import torch
 
 from bias_assets.errors import InputError
 from bias_assets.models.clip_runner import ClipFunction, run_on_clips
-from bias_assets.models.cpu_layers import one_thread_each
 from bias_assets.models.item_cache import ItemCache
 from bias_assets.models.speech_encoder import SpeechEncoder, windows
 from bias_assets.models.taps import Taps
@@ -42,9 +40,8 @@ def read_encoder(
         else clips[["item"]].assign(fit=0)
     )
 
-    def load(fit: int, stack: ExitStack) -> ClipFunction:
-        stack.enter_context(one_thread_each())
-        model = SpeechEncoder(name, embedded, revision=None if is_local else revision)
+    def load(fit: int) -> ClipFunction:
+        model = SpeechEncoder(name, embedded, revision=None if is_local else revision, device=torch.device("cpu"))
         blocks = [encoder_block(layer) or 0 for layer in layers]
         taps = Taps(
             {layer: (model.blocks[max(block - 1, 0)], block == 0) for layer, block in zip(layers, blocks, strict=True)}
@@ -60,11 +57,10 @@ def read_encoder(
 
     results = []
     for fit, rows in clips.merge(fits).groupby("fit"):
-        with ExitStack() as stack:
-            outputs = [f"{revision}/{version}/{fit}/{layers}"]
-            results.append(
-                run_on_clips(rows, partial(load, fit, stack), outputs=outputs, label="Reading the encoder", cache=cache)
-            )
+        outputs = [f"{revision}/{version}/{fit}/{layers}"]
+        results.append(
+            run_on_clips(rows, partial(load, fit), outputs=outputs, label="Reading the encoder", cache=cache)
+        )
     rows = unpack(pd.concat(result.rows for result in results), layers).query("layer != 'score'")
     return Result(
         rows.drop(columns="output").merge(fits).assign(model=SCORER),

@@ -17,6 +17,7 @@ from bias_assets.speaking.views import SCORE, layer_views
 from bias_assets.stats.estimate import Estimate, Floats
 from bias_assets.stats.ranks import auc
 from bias_assets.stats.resampling import Resampler
+from bias_assets.streamed import blocks, gather
 
 Samples = list[tuple[Mask, Mask, Mask]]
 
@@ -87,7 +88,7 @@ def measure_probes(
     ]
     for model, layer, view in layer_views(sources, audited_items, list(cavs["layer"].unique())):
         directions, key = {}, {"model": model, "layer": layer}
-        lengths = np.linalg.norm(view.gradients, axis=1)
+        lengths = np.sqrt(gather(np.einsum("ij,ij->i", part, part) for part in blocks(view.gradients)))
         for name, stored in cavs[(cavs["model"] == model) & (cavs["layer"] == layer)].groupby("concept"):
             probes = [Cav(*cav) for cav in stored[list(Cav._fields)].itertuples(index=False)]
             mean = np.stack(stored["vector"]).mean(axis=0)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
 
+from bias_assets import streamed
 from bias_assets.errors import InputError
 from bias_assets.models.gradients import LayerView, inspect_layer
 from bias_assets.readers.text import read_text
@@ -43,7 +44,7 @@ def speaker_key(speaker: str) -> str:
 
 
 def stack(embeddings: pd.DataFrame, items: pd.Series) -> NDArray[np.float32]:
-    return np.stack(embeddings.set_index("item").loc[items, "embedding"])
+    return streamed.stack(embeddings.set_index("item").loc[items, "embedding"])
 
 
 @dataclass(frozen=True)

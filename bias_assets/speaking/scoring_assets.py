@@ -84,8 +84,7 @@ class ScoringAssets:
 
     def audited(self) -> tuple[list[Asset], tuple[str, ...]]:
         """The assets up to `predictions`, and the sources of the audited recordings' views."""
-        audit = self.audit
-        assets = embedding_assets(audit.encoder, audit.embeddings, self.root) if self.embeds else []
+        assets = self._embedding() if self.embeds else []
         predictions = partial(step, tables.PREDICTIONS)
         if self.kind == "file":
             return [
@@ -116,7 +115,7 @@ class ScoringAssets:
         """The same for the table PREFIXclips. The built-in scorers are left out of the sources."""
         inputs, assets = f"{prefix}clips", list[Asset]()
         if self.embeds:
-            embedding = embedding_assets(self.audit.encoder, None, self.root)[-1]
+            embedding = self._embedding()[-1]
             assert isinstance(embedding, Step)
             assets.append(replace(embedding, table=named(prefix, embedding.table), inputs=(inputs, "encoder")))
             inputs = assets[-1].name
@@ -125,6 +124,10 @@ class ScoringAssets:
             return assets, (assets[-1].name,)
         assets += [] if scores_only else self._read_encoder(prefix, f"{prefix}clips")
         return assets, tuple(asset.name for asset in assets)
+
+    def _embedding(self) -> list[Asset]:
+        audit = self.audit
+        return embedding_assets(audit.encoder, audit.embeddings, self.root, for_our_scorer=self.kind == "built_in")
 
     def _built_in_scorers(self) -> list[Asset]:
         if self.checkpoint:

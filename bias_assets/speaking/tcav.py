@@ -20,6 +20,7 @@ from bias_assets.speaking.concept_effect import LinearisedScore
 from bias_assets.speaking.views import GATED_LAYERS, layer_views
 from bias_assets.stats.estimate import Estimate, Floats
 from bias_assets.stats.resampling import MIN_CLUSTERS, Resampler
+from bias_assets.streamed import blocks
 
 CONSTANT_GRADIENT = "the gradient is the same for everyone at this layer, so the score can only be 0 or 1"
 
@@ -182,8 +183,11 @@ def _balance(concept: _Concept, name: str, control: pd.Series, resample: Resampl
 
 
 def _textbook_scores(view: LayerView, cavs: pd.DataFrame, groups: list[_Group], resample: Resampler) -> Iterator[Row]:
-    by_fit = (view.gradients[view.outputs == fit] for fit in np.unique(view.outputs))
-    constant = all(np.ptp(part, axis=0).max() <= 1e-5 * np.abs(part[0]).max() for part in by_fit)
+    _, first, fit = np.unique(view.outputs, return_index=True, return_inverse=True)
+    pairs = (
+        (part, view.gradients[first[fits]]) for part, fits in zip(blocks(view.gradients), blocks(fit), strict=True)
+    )
+    constant = all(np.abs(part - same).max() <= 1e-5 * np.abs(same).max() for part, same in pairs)
     note = CONSTANT_GRADIENT if constant else "the interval is the spread over repeated CAVs"
     for (concept, layer), repeats in cavs.groupby(["concept", "layer"]):
         slopes = view.gradients @ np.stack(repeats["vector"]).T

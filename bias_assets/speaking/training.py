@@ -18,6 +18,7 @@ from bias_assets.result import Result, exclude
 from bias_assets.speaking.head import Head
 from bias_assets.speaking.scorer import Description, Fit, Scorer, speaker_key, stack
 from bias_assets.stats.estimate import Floats
+from bias_assets.streamed import blocks, mean_row
 
 FOLDS = 5
 COMPONENTS = 256
@@ -82,9 +83,7 @@ class Trainer:
         self._folds = np.random.default_rng(seed).permutation(len(names))[codes] % FOLDS
         self._head = head = _fit_hidden_layers(inputs, FOLDS if cross_fit else 1, seed)
         if erase is not None:
-            eraser = torch.from_numpy(
-                leace(head.projection(head.input(torch.from_numpy(inputs))).numpy(), erase)
-            ).float()
+            eraser = torch.from_numpy(leace(_project(head, inputs), erase)).float()
             head.projection.weight.copy_(eraser @ head.projection.weight)
             head.kernel.landmarks.copy_(head.kernel.landmarks @ eraser.T)
         self._ridge = ridge = _FoldedRidge(head, inputs, scores, self._folds)
@@ -122,10 +121,14 @@ def leace(points: ArrayLike, concepts: Floats) -> Floats:
     return np.eye(len(covariance)) - tied @ np.linalg.pinv(tied.T @ readers, 1e-8, hermitian=True) @ readers.T
 
 
+def _project(head: Head, inputs: NDArray[np.float32]) -> torch.Tensor:
+    return torch.cat([head.projection(head.input(torch.from_numpy(part))) for part in blocks(inputs)])
+
+
 def _fit_hidden_layers(inputs: NDArray[np.float32], fits: int, seed: int) -> Head:
     """They see no score, which is why folds can share them."""
     sample = inputs[np.random.default_rng(seed).permutation(len(inputs))[:BASIS_ROWS]]
-    mean = inputs.mean(axis=0, dtype=float).astype(np.float32)
+    mean = mean_row(inputs)
     sample -= mean
     scale = sample.std(axis=0)
     constant = np.ptp(sample, axis=0) == 0
@@ -155,9 +158,7 @@ class _FoldedRidge:
         # Whitening by the landmarks' own kernel makes a plain ridge the kernel ridge penalty (Nystrom).
         among_landmarks = head.kernel(head.kernel.landmarks)[:, self._linear :].double().numpy()
         self._root = np.linalg.cholesky(among_landmarks + 1e-3 * np.eye(len(among_landmarks)))
-        hidden = torch.cat(
-            [head.kernel(head.projection(head.input(part))) for part in torch.from_numpy(inputs).split(512)]
-        )
+        hidden = head.kernel(_project(head, inputs))
         features = np.column_stack([hidden.numpy(), np.ones(len(hidden))])
         curved = features[:, self._linear : -1]
         curved[:] = solve_triangular(self._root, curved.T, lower=True).T

@@ -1,8 +1,6 @@
 """The user's scorer, run as it is deployed: one clip at a time, in its own precision."""
 
-import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +17,12 @@ from bias_assets.models.item_cache import ItemCache, Vector
 from bias_assets.models.pretrained import Pretrained
 from bias_assets.models.taps import Taps
 from bias_assets.models.user_code import import_function
-from bias_assets.readers.audio import SAMPLE_RATE, Samples
+from bias_assets.models.wav2vec2_layers import fuse
+from bias_assets.readers.audio import SAMPLE_RATE, Samples, UnusableAudio
 from bias_assets.readers.checkpoints import weight_files
 from bias_assets.speaking.settings import Model
+
+MAX_MINUTES = 10  # it hears a clip whole, and attention costs the square of the length
 
 
 class UserModel:
@@ -39,8 +40,6 @@ class UserModel:
         self._settings, self._name, self._values = settings, settings.factory or source, settings.values
         self.output_names: list[str] = []
         self._prepare: Callable[[Samples], Any] = lambda values: {"": torch.tensor(values)[None]}
-        # The user's own code may keep state between calls.
-        self._turn: AbstractContextManager[Any] = threading.Lock() if settings.factory else nullcontext()
         self.module = (
             self._from_factory(Path(source)) if settings.factory else self._from_hub(Pretrained(source, revision))
         )
@@ -57,7 +56,7 @@ class UserModel:
         parts = list(encoder.modules()) if encoder else []
         is_read_inside = any(module in parts for module, _ in places.values())
         if encoder:
-            speed_up(encoder)  # it replaces layers, so they are looked up again
+            (speed_up if is_read_inside else fuse)(encoder)  # it replaces layers, so they are looked up again
             places = {name: self._place(name, example is not None, encoder) for name in layers}
         self._taps = Taps(places)
         noise = np.random.default_rng(0).normal(0, 0.1, 2 * SAMPLE_RATE).astype(np.float32)
@@ -67,8 +66,9 @@ class UserModel:
             remember(encoder, version, cache, lambda: self(long))
 
     def __call__(self, values: Samples) -> list[Vector]:
-        with self._turn:
-            return self._taps.read(lambda: self._scores(values))
+        if self._settings.input == "audio" and len(values) > MAX_MINUTES * 60 * SAMPLE_RATE:
+            raise UnusableAudio(f"your own model takes clips of up to {MAX_MINUTES} minutes")
+        return self._taps.read(lambda: self._scores(values))
 
     def _scores(self, values: Samples) -> Tensor:
         inputs = {

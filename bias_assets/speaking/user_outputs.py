@@ -1,9 +1,7 @@
 """Running the user's scorer over clips, and reading scores that come as a file."""
 
 import json
-import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +17,7 @@ from bias_assets.result import Result, exclude
 from bias_assets.settings import fold_name
 from bias_assets.speaking.settings import SCORER, Model
 from bias_assets.speaking.tables import MODEL_OUTPUTS
+from bias_assets.streamed import blocks, gather
 
 
 def describe(*parts: pd.DataFrame, model: Model, source: str) -> pd.DataFrame:
@@ -50,37 +49,35 @@ def run_user_model(
 ) -> Result:
     """`inputs` are clips or embeddings. Every output is kept, so that all traits share this one pass."""
     source, revision, version = scorer.loc[0, ["source", "revision", "version"]]
-    with ExitStack() as stack:
 
-        def load(example: Samples | None = None) -> ClipFunction:
-            if model.callable:
-                return _packed(_calling(model.callable))
-            from bias_assets.models.cpu_layers import one_thread_each  # slow to import
-            from bias_assets.speaking.user_model import UserModel
+    def load(example: Samples | None = None) -> ClipFunction:
+        if model.callable:
+            return _packed(_calling(model.callable))
+        from bias_assets.speaking.user_model import UserModel  # slow to import
 
-            if not model.factory:
-                stack.enter_context(one_thread_each())
-            return _packed(
-                UserModel(model, source, revision if isinstance(revision, str) else None, layers, cache, example)
-            )
+        return _packed(
+            UserModel(model, source, revision if isinstance(revision, str) else None, layers, cache, example)
+        )
 
-        if "embedding" in inputs:
-            function = load(inputs["embedding"].iloc[0])
-            result = Result(inputs[["item"]].assign(vector=[function(vector)[0] for vector in inputs["embedding"]]))
-        else:
-            result = run_on_clips(inputs, load, outputs=[f"{version}/{layers}"], label="Scoring", cache=cache)
+    if "embedding" in inputs:
+        function = load(inputs["embedding"].iloc[0])
+        packed = gather(np.stack([function(vector)[0] for vector in block]) for block in blocks(inputs["embedding"]))
+        result = Result(inputs[["item"]].assign(vector=list(np.asarray(packed))))
+    else:
+        # The user's own code may keep state between calls.
+        options: dict[str, Any] = {"label": "Scoring", "cache": cache, "side_by_side": bool(model.name)}
+        result = run_on_clips(inputs, load, outputs=[f"{version}/{layers}"], **options)
     if result.rows.empty:
         raise InputError("No recording has usable audio to score. See its paths.")
     return replace(result, rows=unpack(result.rows, layers))
 
 
 def _calling(name: str) -> ClipFunction:
-    function, turn = import_function(name), threading.Lock()
+    function = import_function(name)
 
     def score(clip: Samples) -> list[Vector]:
         try:
-            with turn:
-                return [np.asarray(function(clip.copy(), SAMPLE_RATE), np.float32).reshape(-1)]
+            return [np.asarray(function(clip.copy(), SAMPLE_RATE), np.float32).reshape(-1)]
         except Exception as error:
             raise InputError(f"{name} failed on a clip: {type(error).__name__}: {error}") from error
 
@@ -98,7 +95,7 @@ def pack(vectors: list[Vector]) -> Vector:
 
 def unpack(packed: pd.DataFrame, layers: Sequence[str]) -> pd.DataFrame:
     rows: list[tuple[Any, ...]] = []
-    for item, vector in zip(packed["item"], packed["vector"], strict=True):
+    for item, vector in (row for block in blocks(packed[["item", "vector"]]) for row in block.itertuples(index=False)):
         count = int(vector[0])
         scores, *parts = np.split(vector[count + 1 :], np.cumsum(vector[1:count].astype(int)))
         for output, score in enumerate(scores):

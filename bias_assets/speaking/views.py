@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from bias_assets import streamed
 from bias_assets.models.gradients import LayerView
 from bias_assets.speaking.scorer import Scorer, stack
 from bias_assets.speaking.settings import HEAD_LAYERS
@@ -33,7 +34,12 @@ def layer_views(
                 yield (
                     name,
                     layer,
-                    LayerView(rows["score"].to_numpy(), np.stack(rows["activation"]), np.stack(rows["gradient"]), fits),
+                    LayerView(
+                        rows["score"].to_numpy(),
+                        streamed.stack(rows["activation"]),
+                        streamed.stack(rows["gradient"]),
+                        fits,
+                    ),
                 )
 
 

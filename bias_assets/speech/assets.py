@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bias_assets.settings import RecordingsSource, Source
 from bias_assets.speech import tables
-from bias_assets.speech.settings import Encoder
+from bias_assets.speech.settings import DEFAULT_ENCODER, Encoder
 from bias_assets.steps import MODEL_FILES, Asset, Input, Step
 
 KALDI_FILES = ("wav.scp", "segments", "text", "utt2*", "spk2*")
@@ -40,7 +40,9 @@ def recording_assets(
     ]
 
 
-def embedding_assets(encoder: Encoder, embeddings: Source | None, root: Path) -> list[Asset]:
+def embedding_assets(
+    encoder: Encoder, embeddings: Source | None, root: Path, *, for_our_scorer: bool = False
+) -> list[Asset]:
     if embeddings:
         return [
             Input(tables.EMBEDDINGS_SOURCE, (embeddings.path,), versions="data"),
@@ -52,6 +54,8 @@ def embedding_assets(encoder: Encoder, embeddings: Source | None, root: Path) ->
                 reads=("embeddings_source",),
             ),
         ]
+    # Only this pairing is shown, in a benchmark, to keep its findings in bfloat16.
+    precision = encoder.precision or ("fastest" if for_our_scorer and encoder.model == DEFAULT_ENCODER else "float32")
     folder = Path(encoder.model)
     local = [Input(tables.ENCODER_SOURCE, (folder,), MODEL_FILES)] if (root / folder).is_dir() else []
     sources = tuple(source.name for source in local)
@@ -68,7 +72,7 @@ def embedding_assets(encoder: Encoder, embeddings: Source | None, root: Path) ->
             tables.EMBEDDINGS,
             "bias_assets.speech.embeddings:embed",
             ("clips", "encoder"),
-            {"layers": encoder.layers},
+            {"layers": encoder.layers, "precision": precision},
             reads=sources,
             cached=True,
             slowness=2,

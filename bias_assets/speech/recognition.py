@@ -3,7 +3,6 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -38,9 +37,8 @@ def transcribe(
     chosen = clips[clips["item"].isin(recordings.loc[wanted, "item"])]
 
     def run(rows: pd.DataFrame, task: str, language: str | None = None) -> Result:
-        with ExitStack() as stack:
-            load = partial(_load, model, stack, language)
-            return run_on_clips(rows, load, outputs=[f"{model}/{language}"], label=task, cache=cache)
+        load = partial(_load, model, language)
+        return run_on_clips(rows, load, outputs=[f"{model}/{language}"], label=task, cache=cache)
 
     # One language for all. Clip by clip, a strong accent would be taken for another language.
     votes = Counter(map(_text, run(chosen.sort_values("sha256").head(VOTERS), "Finding the language").rows["vector"]))
@@ -60,16 +58,15 @@ def _numbers(text: str) -> list[Vector]:
     return [np.frombuffer(text.encode(), np.uint8).astype(np.float32)]
 
 
-def _load(name: str, stack: ExitStack, language: str | None) -> ClipFunction:
+def _load(name: str, language: str | None) -> ClipFunction:
     """With no `language`, the function gives a clip's language, which is empty for a model that knows only one."""
     import torch  # slow to import
     import transformers
 
-    from bias_assets.models.cpu_layers import one_thread_each, speed_up
+    from bias_assets.models.cpu_layers import speed_up
     from bias_assets.models.pretrained import Pretrained
     from bias_assets.models.speech_encoder import windows
 
-    stack.enter_context(one_thread_each())
     source = Pretrained(name)
     with source.explaining_errors():
         writes = source.load(transformers.AutoConfig).is_encoder_decoder

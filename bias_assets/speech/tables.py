@@ -56,5 +56,11 @@ EMBEDDINGS = Table(
             "vector",
             "For each layer, its means and then its SDs over time; or an x-vector, or the user's vector.",
         ),
+        Column(
+            "precision",
+            "text",
+            "Of the encoder's products: float32 or bfloat16; NULL for the user's vectors.",
+            nullable=True,
+        ),
     ),
 )

@@ -9,7 +9,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bias_assets.store.hashing import code_version, digest
+from bias_assets.store.atomic import commit, draft_in
+from bias_assets.store.hashing import code_version, digest, file_digest
 from bias_assets.store.layout import Store
 from bias_assets.store.runs import Run, latest_run
 from bias_assets.tables import EXCLUDED_ROWS, RUNS
@@ -20,18 +21,22 @@ OUTPUTS = ("predictions", "scores", "item_scores")  # a model's outputs, which g
 
 def is_current(store: Store, audits: Iterable[str]) -> bool:
     version = _version(store, _latest_runs(store, audits))
-    return store.catalog.exists() and store.catalog.resolve().name.startswith(version)
+    file = store.catalog.resolve()
+    content = store.hashes(f"{store.catalogs.relative_to(store.path.parent)}/{file.name}")
+    return content is not None and file.name.startswith(f"{version}-{content[:16]}")
 
 
 def rebuild(store: Store, audits: Iterable[str]) -> None:
     """A new file behind a swapped link: open connections neither block it nor see half of it."""
     runs = _latest_runs(store, audits)
-    store.catalogs.mkdir(exist_ok=True)
-    file = store.catalogs / f"{_version(store, runs)}-{uuid4().hex[:8]}.duckdb"
-    with duckdb.connect(file, config={"storage_compatibility_version": "v1.0.0"}) as database:
-        database.begin()
-        _fill(database, store, runs)
-        database.commit()
+    with draft_in(store.scratch) as draft:
+        with duckdb.connect(draft, config={"storage_compatibility_version": "v1.0.0"}) as database:
+            database.begin()
+            _fill(database, store, runs)
+            database.commit()
+            database.checkpoint()  # on closing, a full disk would go unreported
+        file = store.catalogs / f"{_version(store, runs)}-{file_digest(draft)[:16]}-{uuid4().hex[:8]}.duckdb"
+        commit(draft, file)
     previous = store.catalog.resolve()  # kept, for a reader that is about to open it
     link = file.with_suffix(".link")
     link.symlink_to(file.relative_to(store.path))
@@ -65,14 +70,15 @@ def _fill(database: duckdb.DuckDBPyConnection, store: Store, runs: dict[str, Run
             if files := kept_outputs(store, records[RUNS.name], audit, name):
                 _create_history(database, _name(audit, f"{name}_history"), files)
         for asset, receipt in run.receipts.items():
-            file = store.artifact(receipt.content)
-            if not file.exists():  # deleted by someone; that audit's next run restores it
+            file = next(filter(store.is_whole, [store.artifact(receipt.content), store.kept(receipt.content)]), None)
+            if file is None:  # deleted or damaged; that audit's next run restores it
                 continue
             large = file.stat().st_size > COPY_UP_TO_BYTES
-            _create(database, _name(audit, asset), file if large else pq.read_table(file))
-            if pq.read_schema(file).metadata[b"across_audits"] == b"True":
-                stacked[asset].append(pq.read_table(file))
-            if receipt.excluded and store.artifact(receipt.excluded).exists():
+            opened = pq.ParquetFile(file)
+            _create(database, _name(audit, asset), file if large else opened.read())
+            if opened.schema_arrow.metadata[b"across_audits"] == b"True":
+                stacked[asset].append(opened.read())
+            if receipt.excluded and store.is_whole(store.artifact(receipt.excluded)):
                 stacked[EXCLUDED_ROWS.name].append(pq.read_table(store.artifact(receipt.excluded)))
     for name, parts in stacked.items():
         _create(database, _name("main", name), pa.concat_tables(parts, promote_options="default"))

@@ -20,5 +20,5 @@ def superseded_files(store: Store, current: Iterable[Receipt], *, cache: bool) -
         }
     files = [*store.path.glob("receipts/*"), *store.path.glob("artifacts/*")]
     if cache:
-        files += store.path.glob(f"{store.item_cache.name}*")
+        files += store.cache_files()
     return [file for file in files if file not in needed]

@@ -5,15 +5,19 @@ import hashlib
 import json
 import os
 import time
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
+from bias_assets.readers.locations import S3, remote_versions
 from bias_assets.store.atomic import write_atomically
 
 PACKAGE = Path(__file__).parents[1]
+_MEMORY = TypeAdapter(dict[str, str])
 
 
 def digest(value: Any) -> str:
@@ -58,17 +62,29 @@ class FileHashes:
     """Content hashes of files, which are read again only when their size or time stamps change."""
 
     def __init__(self, root: Path, memory: Path) -> None:
-        self._root, self._memory = str(root), memory
-        self._known: dict[str, list[str]] = json.loads(memory.read_bytes()) if memory.exists() else {}
+        self._root, self._memory = f"{root}/", memory
         self._changed = False
 
+    @cached_property
+    def _known(self) -> dict[str, str]:
+        """Each file's hash, followed by its stamps."""
+        try:
+            return _MEMORY.validate_json(self._memory.read_bytes())
+        except (OSError, ValueError):
+            return {}
+
+    def of(self, paths: Iterable[str]) -> dict[str, str | None]:
+        listing = {path: None if path.startswith(S3) else self(path) for path in paths}
+        remote = [path for path in listing if path.startswith(S3)]
+        return listing | remote_versions(remote) if remote else listing
+
     def __call__(self, path: str) -> str | None:
-        file = os.path.join(self._root, path)
+        file = path if path.startswith("/") else self._root + path
         try:
             status = os.stat(file)
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-            if (known := self._known.get(path)) and known[0] == stamp:
-                return known[1]
+            if (known := self._known.get(path, ""))[64:] == stamp:
+                return known[:64]
             # A file written just now could change again within the same tick of its clock.
             settled = time.time() - status.st_ctime > 2
             if not os.path.isfile(file):  # a device or a pipe would never end
@@ -77,10 +93,10 @@ class FileHashes:
         except (OSError, ValueError):
             return None
         if settled:
-            self._known[path], self._changed = [stamp, sha256], True
+            self._known[path], self._changed = sha256 + stamp, True
         return sha256
 
     def save(self) -> None:
         if self._changed:
-            write_atomically(self._memory, json.dumps(self._known).encode())
+            write_atomically(self._memory, _MEMORY.dump_json(self._known))
             self._changed = False

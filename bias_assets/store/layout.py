@@ -1,14 +1,17 @@
 """Where things are in the store, its format version and its lock."""
 
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from bias_assets.errors import InputError
 from bias_assets.store.atomic import write_atomically
+from bias_assets.store.hashing import FileHashes
 
 FORMAT = "1"
 
@@ -25,10 +28,12 @@ class Store:
         self.exports = self.path / "exports"
         self.dagster_home = self.path / "dagster"
         self.item_cache = self.path / "items.sqlite"
-        self.file_hashes = self.path / "file_hashes.json"
+        self.scratch = self.path / "scratch"
+        self.hashes = FileHashes(project_root, self.path / "file_hashes.json")
+        self.decoded: dict[Path, Any] = {}  # an artifact that the run holds in memory
         self._format = self.path / "format"
         self._lock = FileLock(self.path / "lock", thread_local=False)
-        if self._format.exists() and (found := self._format.read_text().strip()) != FORMAT:
+        if self._format.exists() and (found := self._format.read_text(errors="replace").strip()) != FORMAT:
             raise InputError(
                 f"{self.path} has format {found}, and this bias-assets reads {FORMAT}. Upgrade bias-assets."
             )
@@ -42,6 +47,13 @@ class Store:
 
     def receipt(self, recipe_hash: str) -> Path:
         return self.path / "receipts" / f"{recipe_hash}.json"
+
+    def cache_files(self) -> list[Path]:
+        return list(self.path.glob(f"{self.item_cache.name}*"))
+
+    def is_whole(self, file: Path) -> bool:
+        """Whether a file that is named by its hash exists, and still has that content."""
+        return self.hashes(str(file.relative_to(self.path.parent))) == file.stem
 
     def is_busy(self) -> bool:
         try:
@@ -62,6 +74,9 @@ class Store:
         try:
             if not self._format.exists():
                 write_atomically(self._format, FORMAT.encode())
+            if self._lock.lock_counter == 1:  # what a killed run left
+                shutil.rmtree(self.scratch, ignore_errors=True)
+                self.scratch.mkdir(exist_ok=True)
             yield
         finally:
             self._lock.release()

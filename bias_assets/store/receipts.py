@@ -26,12 +26,13 @@ class Receipt(BaseModel):
 
 
 def find_receipt(store: Store, recipe: Recipe) -> Receipt | None:
-    file = store.receipt(recipe.hash)
-    if not file.exists():
+    """None also if the receipt or its files are damaged, so that they are computed again."""
+    try:
+        receipt = Receipt.model_validate_json(store.receipt(recipe.hash).read_bytes())
+    except (FileNotFoundError, ValueError):
         return None
-    receipt = Receipt.model_validate_json(file.read_bytes())
-    hashes = filter(None, [receipt.content, receipt.excluded])
-    return receipt if all(store.artifact(content).exists() for content in hashes) else None
+    files = map(store.artifact, filter(None, [receipt.content, receipt.excluded]))
+    return receipt if receipt.recipe == recipe and all(map(store.is_whole, files)) else None
 
 
 def save_receipt(store: Store, receipt: Receipt) -> None:

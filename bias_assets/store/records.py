@@ -5,12 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from bias_assets.monitoring.tables import HISTORY, SIGN_OFFS
 from bias_assets.store.layout import Store
 from bias_assets.store.parquet import to_arrow
-from bias_assets.store.runs import recorded_audits, run_files
+from bias_assets.store.runs import read_run, recorded_audits, run_files
 from bias_assets.store.sign_offs import read_sign_off, sign_off_files
 from bias_assets.tables import RUNS
 
@@ -22,7 +21,7 @@ def read_records(store: Store) -> dict[str, pa.Table]:
     files = runs["kept"].map(lambda kept: str(store.kept(json.loads(kept)["findings"])))
     findings = pd.concat(
         [pd.DataFrame(columns=["file"])]
-        + [_stack([Path(file)]).assign(file=file) for file in files.unique() if Path(file).exists()]
+        + [_stack([Path(file)]).assign(file=file) for file in files.unique() if store.is_whole(Path(file))]
     )
     versions = runs.rename(columns={"verdict": "audit_verdict"}).assign(file=files)
     history = versions.merge(findings.drop(columns="audit", errors="ignore"), on="file").reindex(
@@ -47,9 +46,9 @@ def kept_outputs(store: Store, runs: pa.Table, audit: str, name: str) -> dict[in
         if row["audit"] == audit
     }
     files = {run: store.kept(tables[name]) for run, tables in kept.items() if name in tables}
-    return {run: file for run, file in files.items() if file.exists()}
+    return {run: file for run, file in files.items() if store.is_whole(file)}
 
 
 def _stack(files: list[Path]) -> pd.DataFrame:
-    tables = [pq.ParquetFile(file).read() for file in files]
+    tables = [read_run(file) for file in files]
     return pa.concat_tables(tables, promote_options="default").to_pandas() if tables else pd.DataFrame()

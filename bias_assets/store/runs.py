@@ -2,18 +2,21 @@
 
 import json
 import platform
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
+from bias_assets.errors import InputError
 from bias_assets.settings import AuditSettings
 from bias_assets.steps import Asset, Step
-from bias_assets.store.atomic import write_atomically
+from bias_assets.store.atomic import commit, draft_in
 from bias_assets.store.hashing import digest
 from bias_assets.store.layout import Store
 from bias_assets.store.receipts import Receipt
@@ -48,10 +51,19 @@ def verdict_of(store: Store, receipts: Mapping[str, Receipt]) -> str:
     return str(pq.ParquetFile(store.artifact(receipts["verdict"].content)).read()["verdict"][0])
 
 
+def read_run(file: Path) -> pa.Table:
+    try:
+        return pq.ParquetFile(file).read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(
+            f"The record {file} is damaged. Restore it from a backup, or delete it to go on without it."
+        ) from error
+
+
 def latest_run(store: Store, audit: str) -> Run | None:
     if not (files := run_files(store, audit)):
         return None
-    [row] = pq.ParquetFile(files[-1]).read().to_pylist()
+    [row] = read_run(files[-1]).to_pylist()
     receipts = _RECEIPTS.validate_json(row["receipts"])
     return Run(row["run"], row["settings_version"], receipts, row["verdict"], json.loads(row["kept"]))
 
@@ -65,17 +77,19 @@ def record_run(
 ) -> None:
     import pandas as pd  # planning reads runs, and should start quickly
 
-    from bias_assets.store.parquet import encode
+    from bias_assets.store.parquet import write
 
+    steps = [asset for asset in assets.values() if isinstance(asset, Step) and asset.keeps_inputs]
+    kept = {name: receipts[name].content for step in steps for name in step.inputs}
+    for content in kept.values():
+        if not store.is_whole(store.kept(content)):
+            with draft_in(store.scratch) as draft:
+                shutil.copyfile(store.artifact(content), draft)
+                commit(draft, store.kept(content))
     latest = latest_run(store, audit)
     if latest and latest.shows(settings, receipts):
         return
     number = latest.number + 1 if latest else 1
-    steps = [asset for asset in assets.values() if isinstance(asset, Step) and asset.keeps_inputs]
-    kept = {name: receipts[name].content for step in steps for name in step.inputs}
-    for content in kept.values():
-        if not store.kept(content).exists():
-            write_atomically(store.kept(content), store.artifact(content).read_bytes())
     row = {
         "audit": audit,
         "verdict": verdict_of(store, receipts),
@@ -92,4 +106,6 @@ def record_run(
     for part in ("model", "data", "gold"):
         contents = [receipts[name].content for name, asset in assets.items() if asset.versions == part]
         row[f"{part}_version"] = digest(contents)
-    write_atomically(store.runs / audit / f"{number:08}.parquet", encode(pd.DataFrame([row]), RUNS))
+    with draft_in(store.scratch) as draft:
+        write(pd.DataFrame([row]), RUNS, draft)
+        commit(draft, store.runs / audit / f"{number:08}.parquet")

@@ -27,12 +27,12 @@ def why_stale(state: AuditState, name: str, published: Receipt | None) -> str:
             reasons.append(f"files changed: {', '.join(files[:3])}{more}")
     elif inputs := sorted(key for key, content in recipe.inputs.items() if content != before.inputs.get(key)):
         reasons.append(f"inputs changed: {', '.join(inputs)}")
-    return "; ".join(reasons) or "its stored result is missing"
+    return "; ".join(reasons) or "its stored result is missing or damaged"
 
 
 def _changed_files(state: AuditState, name: str, published: Receipt) -> list[str]:
     artifact = state.store.artifact(published.content)
-    if not artifact.exists():
+    if not state.store.is_whole(artifact):
         return []
     before = {(row["path"], row["sha256"]) for row in pq.ParquetFile(artifact).read().to_pylist()}
     return sorted({path for path, _ in before ^ set(state.listing(name).items())})

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from pydantic_core import to_jsonable_python
 
 from bias_assets.steps import Asset, Input
-from bias_assets.store.hashing import FileHashes, code_version, digest
+from bias_assets.store.hashing import code_version, digest
 from bias_assets.store.layout import Store
 from bias_assets.store.receipts import Receipt, Recipe, find_receipt
 
@@ -26,9 +26,8 @@ def recipe_for(asset: Asset, inputs: dict[str, str]) -> Recipe:
 class AuditState:
     """Looks at each input file once, so that everything in one run sees the same versions."""
 
-    def __init__(self, root: Path, store: Store, hashes: FileHashes, assets: Mapping[str, Asset]) -> None:
+    def __init__(self, root: Path, store: Store, assets: Mapping[str, Asset]) -> None:
         self.root, self.store, self.assets = root, store, assets
-        self._hashes = hashes
         self._listings: dict[str, Listing] = {}
         self._recipes: dict[str, Recipe] = {}
         self._receipts: dict[str, Receipt] = {}
@@ -57,14 +56,15 @@ class AuditState:
         return self._listings[name]
 
     def changed_since_listed(self, name: str) -> list[str]:
-        return [path for path, sha256 in self._listings[name].items() if self._hashes(path) != sha256]
+        now = self.store.hashes.of(self._files(self.assets[name]))  # type: ignore[arg-type]
+        return sorted({path for path, _ in now.items() ^ self._listings[name].items()})
 
     def _write_recipe(self, asset: Asset) -> Recipe:
         if isinstance(asset, Input):
             if asset.observe:
                 listing = resolve_name(asset.observe)(self.root, **asset.settings)
             else:
-                listing = {path: self._hashes(path) for path in self._files(asset)}
+                listing = self.store.hashes.of(self._files(asset))
             self._listings[asset.name] = listing
             return recipe_for(asset, {"files": digest(listing)})
         return recipe_for(asset, {parent: self._receipts[parent].content for parent in asset.upstream})

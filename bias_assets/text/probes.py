@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from bias_assets.errors import InputError
-from bias_assets.readers.text import read_text
+from bias_assets.readers.text import read_toml
 from bias_assets.settings import Settings, UserPath
 
 if TYPE_CHECKING:
@@ -112,10 +112,8 @@ class Probes(Settings):
         probes = tomllib.loads((files("bias_assets_data") / "probes" / f"{language}.toml").read_text("utf-8"))
         try:
             if own:
-                probes = _merge(probes, tomllib.loads(read_text(own.path)), own.replace)
+                probes = _merge(probes, read_toml(own.path), own.replace)
             return cls.model_validate(probes | {"language": language})
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"{own and own.path} is not valid TOML: {error}") from error
         except ValidationError as invalid:
             problem = invalid.errors()[0]
             key = ".".join(part for part in problem["loc"] if isinstance(part, str))

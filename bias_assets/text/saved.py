@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bias_assets.scratch import SCRATCH
+
 if TYPE_CHECKING:
     from bias_assets.models.pretrained import Pretrained
 
@@ -39,7 +41,7 @@ class SavedModel:
     @classmethod
     def trained(cls, name: str, *parts: Any, **description: Any) -> "SavedModel":
         """From Hugging Face objects, such as a model and its tokenizer."""
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(dir=SCRATCH.get()) as folder:
             for part in parts:
                 part.save_pretrained(folder)
             return cls(
@@ -65,7 +67,7 @@ class SavedModel:
     def opened(self) -> Iterator["Pretrained"]:
         from bias_assets.models.pretrained import Pretrained  # slow to import
 
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(dir=SCRATCH.get()) as folder:
             if "source" in self.description:
                 source = Pretrained(
                     self.description["source"], None if self.description["is_local"] else self.description["revision"]
