@@ -1,5 +1,6 @@
 """Decoding any common audio file to 16 kHz mono."""
 
+import os
 from typing import BinaryIO
 
 import av
@@ -28,9 +29,28 @@ def decode(file: BinaryIO) -> Samples:
                 if 4 * len(blocks) > MAX_HOURS * 3600:
                     raise UnusableAudio(f"the audio is longer than {MAX_HOURS} hours")
             blocks += map(_mono, resampler.resample(None))
+            if _is_cut_short(container, file, sum(map(len, blocks)) / SAMPLE_RATE):
+                raise UnusableAudio("the file is cut short")
     except (av.FFmpegError, IndexError, ValueError, OSError) as error:
         raise UnusableAudio("the file is not readable audio") from error
     return np.concatenate(blocks) if blocks else np.zeros(0, np.float32)
+
+
+def _is_cut_short(container: av.container.InputContainer, file: BinaryIO, seconds: float) -> bool:
+    """FFmpeg decodes what there is without complaint, and half an answer would be scored as a whole one."""
+    kind, stream, size = container.format.name, container.streams.audio[0], file.seek(0, os.SEEK_END)
+    if kind == "wav":
+        file.seek(4)
+        declared = int.from_bytes(file.read(4), "little")
+        return size + 1000 < declared < 0x7FFF0000  # a program that wrote to a pipe declares the most
+    if kind == "ogg":
+        file.seek(max(0, size - 2**17))
+        page = file.read().rpartition(b"OggS\0")[2]
+        return len(page) < 22 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]])
+    is_guessed = kind in ("aac", "amr") or (kind == "mp3" and not stream.start_time)  # from the bit rate
+    return (
+        not (is_guessed or container.streams.video) and seconds < 0.98 * (container.duration or 0) / av.time_base - 0.3
+    )
 
 
 def _mono(frame: av.AudioFrame) -> Samples:

@@ -62,7 +62,7 @@ class SpeakingAudit(SpeakingSettings):
 
     @property
     def _has_acoustics(self) -> bool:
-        return bool(self._from_audio or (self._scores_audio and self.concepts and "length" in self.match))
+        return bool(self._from_audio or self._scores_audio)
 
     def _attribute_assets(self) -> list[Asset]:
         measures: list[Asset] = []

@@ -55,6 +55,8 @@ def _measure(name: str, measures: pd.DataFrame, setting: str) -> pd.Series:
         raise InputError(f"{setting}: {name!r} needs a column of that name, or speechocean762's marks on phones.")
     if name == "filled_pause":
         return text.map(transcripts.has_filled_pause, na_action="ignore").map({True: "yes", False: "no"})
+    if name == "narrowband":
+        return measures[name].map({True: "yes", False: "no"})
     if name == "lexical_diversity":
         return text.map(transcripts.lexical_diversity, na_action="ignore").astype(float)
     if name == "speaking_rate":

@@ -19,6 +19,7 @@ ACOUSTICS = Table(
         Column("pause_distribution", "number", "Share of that time in silences of 0.2 s or more.", nullable=True),
         Column("loudness", "number", "Level of the speech, in dB below full scale.", nullable=True),
         Column("noise", "number", "Level of the quietest 5% of frames, in dB against the speech.", nullable=True),
+        Column("narrowband", "boolean", "Whether it has next to nothing above 4 kHz, as telephone audio has."),
         Column("pitch", "number", "Median pitch in semitones above 100 Hz; measured only if used.", nullable=True),
     ),
 )
