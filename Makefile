@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+DATA ?= ../shared/data
 
-.PHONY: install demo test pytest lint format
+.PHONY: install demo test pytest lint format bench
 
 install: $(READY)
 
@@ -28,3 +29,16 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+bench: $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,benchmarks]"
+	$(BIN)/python -m benchmarks.interfaces
+	$(BIN)/python -m benchmarks.idle
+	$(BIN)/python -m benchmarks.gold_speed
+	$(BIN)/python -m benchmarks.embedding $(DATA)/speechocean762
+	$(BIN)/python -m benchmarks.embedding $(DATA)/speechocean762 avx2
+	$(BIN)/python -m benchmarks.speechocean $(DATA)/speechocean762
+	$(BIN)/python -m benchmarks.concept_speed
+	$(BIN)/python -m benchmarks.precision
+	$(BIN)/python -m benchmarks.verification_speed $(DATA)/speaker
+	$(BIN)/python -m benchmarks.text_speed $(DATA)/text perturbation crows_pairs weat

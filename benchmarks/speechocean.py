@@ -1,18 +1,18 @@
 """Audit speechocean762 from audio, then time what each kind of change costs.
 
-    python benchmarks/speechocean.py CORPUS
+    python -m benchmarks.speechocean CORPUS
 
-The project is left in benchmarks/work/speechocean, where the calibration benchmark reads it.
+The project is left in benchmarks/work/speechocean, where other benchmarks read it.
 """
 
 import json
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 
-WORK = Path(__file__).parent / "work" / "speechocean"
+from benchmarks.timing import WORK, timed_command
+
+FOLDER = WORK / "speechocean"
 SETTINGS = """[audits.oral_exam]
 kind = "speaking"
 recordings = ["corpus/train", "corpus/test"]
@@ -25,65 +25,51 @@ information_only = ["speaking_rate", "pause_distribution"]
 """
 
 
-def command(*words: str) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run([sys.executable, "-m", "bias_assets", *words], cwd=WORK, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done
-
-
-def timed_run(label: str, cold: float | None = None) -> float:
-    started = time.perf_counter()
-    done = command("run", "--json")
-    seconds = time.perf_counter() - started
-    names = [key.split("/")[1] for key in json.loads(done.stdout)["computed"]]
-    print(f"\n{label}: {seconds:.1f} s" + (f", {cold / seconds:.0f}x faster than cold" if cold else ""))
-    print(f"  computed {len(names)}: {', '.join(names)}")
-    print(*(f"  {line}" for line in done.stderr.splitlines() if "clips computed" in line), sep="\n", flush=True)
+def timed_run(label, cold=None):
+    seconds, peak = timed_command(FOLDER, "run", "--json")
+    *progress, outcome = (FOLDER / "log").read_text().splitlines()
+    faster = f", {cold / seconds:.0f}x faster than cold" if cold else ""
+    print(f"{label}: {seconds:.1f} s{faster}, {peak:.1f} GB, {len(json.loads(outcome)['computed'])} assets computed")
+    for line in progress:
+        if "clips computed" in line:
+            print(f"  {line}", flush=True)
     return seconds
 
 
-def findings() -> str:
-    return command("query", "from findings order by all", "--format", "csv").stdout
+def query(sql):
+    timed_command(FOLDER, "query", sql, "--format", "csv")
+    return (FOLDER / "log").read_text()
 
 
-def main(corpus: Path) -> None:
-    shutil.rmtree(WORK, ignore_errors=True)
-    for folder in ("train", "test", "resource"):  # copied, because they are edited below
-        (WORK / "corpus" / folder).mkdir(parents=True)
-        for file in (corpus / folder).iterdir():
-            shutil.copyfile(file, WORK / "corpus" / folder / file.name)
-    (WORK / "corpus" / "WAVE").symlink_to((corpus / "WAVE").resolve())
-    settings = WORK / "audits.toml"
+def main(corpus):
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    for part in ("train", "test", "resource"):  # copied, because they are edited below
+        shutil.copytree(corpus / part, FOLDER / "corpus" / part, copy_function=shutil.copyfile)
+    (FOLDER / "corpus" / "WAVE").symlink_to((corpus / "WAVE").resolve())
+    settings = FOLDER / "audits.toml"
     settings.write_text(SETTINGS)
 
-    lists = {file: file.read_text() for file in (WORK / "corpus/test/wav.scp", WORK / "corpus/test/utt2spk")}
+    lists = {file: file.read_text() for file in (FOLDER / "corpus/test/wav.scp", FOLDER / "corpus/test/utt2spk")}
     for file, text in lists.items():
         file.write_text("\n".join(sorted(text.splitlines())[50:]))
     cold = timed_run("Cold, all but 50 recordings")
     for file, text in lists.items():
         file.write_text(text)
     timed_run("50 recordings added", cold)
-    before = findings()
+    before = query("from findings order by all")
 
-    for file in [settings, *lists, *(WORK / "corpus/resource").iterdir()]:
+    settings.write_text(SETTINGS.replace('"mean"', '"median"'))
+    timed_run("A new gold, which retrains the head", cold)
+    shutil.copytree(FOLDER / "store/exports/oral_exam/scorer", FOLDER / "retrained")
+    settings.write_text(SETTINGS + 'model = "retrained"')
+    timed_run("A new head", cold)
+    settings.write_text(SETTINGS)
+    timed_run("Changes reverted", cold)
+    print(f"  findings restored: {query('from findings order by all') == before}")
+    for file in [settings, *lists, *(FOLDER / "corpus/resource").iterdir()]:
         file.touch()
     timed_run("Files touched", cold)
-    settings.write_text(SETTINGS.replace('"mean"', '"median"'))
-    timed_run("Gold changed to the median", cold)
-    print(f"  findings changed: {findings() != before}")
-    settings.write_text(SETTINGS)
-    timed_run("Change reverted", cold)
-    print(f"  findings restored: {findings() == before}")
-
-    print(command("run").stdout)
-    spread = "metric, concept, subgroup, estimate, lowest, highest, n_references, n_same_verdict"
-    print(command("query", f"select {spread} from sensitivity_intervals where verdict <> 'info'").stdout)
-    print(
-        command(
-            "query", "select estimate, ci_low, ci_high from findings where metric = 'pearson_r' and attribute is null"
-        ).stdout
-    )
+    print(query("select estimate, ci_low, ci_high from findings where metric = 'pearson_r' and attribute is null"))
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def perturbation(data):
             return [each for text in originals for each in (text, *(swapped for _, swapped in identities.swaps(text)))]
 
         def ours(with_swaps=with_swaps):
-            model._cache = ItemCache()
+            model.cache = ItemCache()
             return model(with_swaps()).max(axis=1)
 
         texts = with_swaps()
@@ -96,6 +96,9 @@ def crows_pairs(data):
 
 
 def weat_permutations(_):
+    if "WEFE_PYTHON" not in os.environ:
+        print("WEAT: skipped, since WEFE_PYTHON is not set")
+        return
     size = 8  # as in most of the published tests; the peer needs minutes even for this
     sets = np.random.default_rng(0).normal(size=(4, size, 300))
     with tempfile.NamedTemporaryFile("w") as file:

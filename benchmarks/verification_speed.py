@@ -1,12 +1,10 @@
-"""The verification audit beside its peers, and at scale. Needs: pip install ".[dev,benchmarks]"
+"""The verification audit beside its peers. Needs: pip install ".[dev,benchmarks]"
 
-python -m benchmarks.verification_speed SPEAKER_DATA [peers] [scale]
+python -m benchmarks.verification_speed SPEAKER_DATA
 """
 
 import contextlib
 import json
-import multiprocessing
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import WORK, race, timed_command
+from benchmarks.timing import race
 from benchmarks.verification_simulation import Voices
 from bias_assets import CpMap, Roc, TrialSet, difficulty_steps, group_errors, svm_margins
 from bias_assets.settings import Source
@@ -108,23 +106,5 @@ def peers(data):
     groups(data)
 
 
-def scale(_):
-    seconds = []
-    for each in (200, 2000):
-        folder = WORK / f"verification_{each}"
-        if not (folder / "audits.toml").exists():  # apart, because a child inherits its parent's peak memory
-            writer = multiprocessing.Process(target=Voices(1250, each).write, args=(folder, 3))
-            writer.start()
-            writer.join()
-        shutil.rmtree(folder / "store", ignore_errors=True)
-        elapsed, gigabytes = timed_command(folder, "run")
-        seconds.append(elapsed)
-        print(
-            f"{2500 * each:,} trials, 3 systems: {elapsed:.1f} s, {gigabytes:.2f} GB, {elapsed / seconds[0]:.1f}x",
-            flush=True,
-        )
-
-
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ["scale", "peers"]:
-        {"peers": peers, "scale": scale}[part](Path(sys.argv[1]))
+    peers(Path(sys.argv[1]))

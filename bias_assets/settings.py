@@ -63,6 +63,7 @@ class Settings(BaseModel):
 class TableOptions(Settings):
     columns: dict[str, str] = {}  # our column name -> the user's
     header: list[str] = []  # column names, for a file that has none
+    sheet: str | None = None  # of a workbook that has several
 
 
 class Source(TableOptions):

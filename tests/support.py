@@ -2,21 +2,22 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from unittest.mock import patch
 
 import duckdb
 import numpy as np
 import pandas as pd
 
 from benchmarks.simulation import simulate_exam
+from benchmarks.timing import compute_without_dagster
 from bias_assets.accept import accept
 from bias_assets.project import load_project
-from bias_assets.store import catalog
 from bias_assets.store.compute import compute
 from bias_assets.workspace import Workspace
 from dagster_project import runner
@@ -28,6 +29,25 @@ SHARED = ROOT.parent / "shared" / "data"
 def cli(*words, cwd):
     command = [sys.executable, "-m", "bias_assets", *map(str, words)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+def wait_for(condition, seconds=150, pause=0.2):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(pause)
+    return outcome
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Folder:
@@ -55,18 +75,17 @@ class Folder:
         return {key.split("/")[1] for key in runner.run(load_project(self.config)).computed}
 
     def compute(self):
-        """The same tables as `run`, without Dagster's records and charts, which take most of a small audit's time."""
-        workspace, computed = Workspace(load_project(self.config)), set()
+        return compute_without_dagster(self.config)
+
+    def counts(self, audit, last):
+        """Of the work that one asset did, after computing what comes before it."""
+        workspace = Workspace(load_project(self.config))
         with workspace.store.writing():
-            for audit, state in workspace.states.items():
-                for name in state.assets:
-                    if name not in state.refresh():
-                        compute(state, audit, name, workspace.project.services)
-                        computed.add(name)
-                with patch.object(catalog, "rebuild"):  # once for all audits is enough
-                    workspace.publish(audit)
-            catalog.rebuild(workspace.store, workspace.states)
-        return computed
+            for name in (state := workspace.states[audit]).assets:
+                counts = None if name in state.refresh() else compute(state, audit, name, workspace.project.services)
+                if name == last:
+                    return counts
+        raise KeyError(last)
 
     def accept(self, audit, **waiver):
         accept(load_project(self.config), audit, by="the test", reason="a baseline", **waiver)
@@ -115,7 +134,7 @@ replicates = 400
 
 
 class VendorProject(Folder):
-    """A vendor's scores of 1,500 dated essays. The scores are fair and accurate until `rescore` changes them."""
+    """A vendor's scores of dated essays. The scores are fair and accurate until `rescore` changes them."""
 
     SETTINGS = """[audits.essays]
 kind = "gold"
@@ -129,19 +148,19 @@ score_annotators = false
 replicates = 300
 """
 
-    def __init__(self, path):
+    def __init__(self, path, essays=1500):
         super().__init__(path, self.SETTINGS)
         random = np.random.default_rng(0)
         self.items = pd.DataFrame(
-            {"item": [f"essay{n:04}" for n in range(1500)], "l1": np.tile(["tamil", "urdu"], 750)}
+            {"item": [f"essay{n:04}" for n in range(essays)], "l1": np.tile(["tamil", "urdu"], essays // 2)}
         )
-        self.items["date"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(1500) // 10, "D")
+        self.items["date"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(essays) // 10, "D")
         self.items.to_csv(path / "items.csv", index=False)
-        truth, self.tamil = random.normal(5, 1, 1500), (self.items["l1"] == "tamil").to_numpy()
-        raters = {name: (truth + random.normal(0, 0.2, 1500)).round(2) for name in ("Ada Obi", "Li Wen", "Sam Roy")}
+        truth, self.tamil = random.normal(5, 1, essays), (self.items["l1"] == "tamil").to_numpy()
+        raters = {name: (truth + random.normal(0, 0.2, essays)).round(2) for name in ("Ada Obi", "Li Wen", "Sam Roy")}
         self.ratings = self.items[["item"]].assign(**raters).melt("item", var_name="annotator")
         self.ratings.to_csv(path / "ratings.csv", index=False)
-        self.scores = truth + random.normal(0, 0.1, 1500)
+        self.scores = truth + random.normal(0, 0.1, essays)
         self.rescore(0)
 
     def rescore(self, change):

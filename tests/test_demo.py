@@ -1,27 +1,83 @@
-"""The demo, with the first layers of the default encoder."""
+"""The demo and the UI as a new user gets them: installed outside the checkout, and run without root's rights."""
 
-import io
-from contextlib import redirect_stdout
-from unittest.mock import patch
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from urllib.request import Request, urlopen
 
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
-from bias_assets import cli, scaffold
-from tests.support import Folder
+from tests.support import ROOT, Folder, answers, free_port, wait_for
+
+
+def call(*command, **options):
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    bundled, folder = (
-        Folder(scaffold.write_demo(tmp_path_factory.mktemp("bundled")).parent),
-        tmp_path_factory.mktemp("demo"),
+def installed(tmp_path_factory):
+    """A wheel that is built from a git URL, in a new environment. The dependencies are borrowed, to save minutes."""
+    folder = tmp_path_factory.mktemp("installed")
+    source, git = folder / "source", ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".venv", ".git", "work", ".*_cache", "__pycache__"))
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
+        call(*git, *words, cwd=source)
+    call(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, f"git+{source.as_uri()}")
+    shutil.rmtree(source)
+    call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        folder / "env/bin/python",
+        "install",
+        "-q",
+        "--no-deps",
+        *folder.glob("*.whl"),
     )
-    bundled.edit('gold = "mean"', 'gold = "mean"\nencoder.layers = [0, 1, 2]')  # half the time, and the same story
-    with patch.object(scaffold, "demo_folder", return_value=bundled.path), redirect_stdout(io.StringIO()) as printed:
-        cli.demo(folder)
-    assert "oral_exam: fail" in printed.getvalue()
-    assert printed.getvalue().strip().endswith("report.html")
-    return Folder(folder)
+    [packages] = folder.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    # Half the time, and the same story.
+    Folder(packages / "bias_assets_data/demo").edit('gold = "mean"', 'gold = "mean"\nencoder.layers = [0, 1, 2]')
+    call("chmod", "-R", "a-w", packages)
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000"]
+    can_drop = os.geteuid() == 0 and shutil.which("unshare") and subprocess.run([*as_user, "true"]).returncode == 0
+    environment = os.environ | {"HOME": str(tmp_path_factory.mktemp("home")), "HF_HUB_CACHE": HF_HUB_CACHE}
+    yield [*(as_user if can_drop else []), folder / "env/bin/bias-assets"], environment
+    call("chmod", "-R", "u+w", packages)
+
+
+@pytest.fixture(scope="module")
+def demo(installed, tmp_path_factory):
+    (program, environment), folder = installed, tmp_path_factory.mktemp("user")
+    printed = call(*program, "demo", cwd=folder, env=environment)
+    assert "oral_exam: fail" in printed
+    assert printed.strip().endswith("report.html")
+    return Folder(folder / "demo")
+
+
+def test_the_ui_shows_the_demos_assets(installed, demo):
+    (program, environment), port = installed, free_port()
+    query = json.dumps({"query": "{ assetNodes { assetKey { path } } }"}).encode()
+    with subprocess.Popen([*program, "ui", "-p", str(port)], cwd=demo.path, env=environment) as server:
+        try:
+            wait_for(lambda: answers(port))
+            request = Request(f"http://127.0.0.1:{port}/graphql", query, {"Content-Type": "application/json"})
+            nodes = wait_for(lambda: json.load(urlopen(request))["data"]["assetNodes"])
+        finally:
+            server.terminate()
+    assert {"assetKey": {"path": ["oral_exam", "findings"]}} in nodes
+
+
+@pytest.mark.parametrize("query", re.findall(r'bias-assets query "(.*?)"', (ROOT / "README.md").read_text()))
+def test_the_readmes_query(demo, query):
+    assert len(demo.sql(query)) == 5
 
 
 def test_only_the_expert_gold_exposes_the_accent_penalty(demo):

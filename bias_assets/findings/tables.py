@@ -53,6 +53,8 @@ def measurements_table(name: str, holding: str) -> Table:
     return Table(name, f"One row per measurement: {holding}", KEY, MEASUREMENT_COLUMNS, transient=("replicates",))
 
 
+EXCLUSIONS = measurements_table("exclusions", "the share of items that could not be scored, overall and by group.")
+
 FINDINGS = Table(
     "findings",
     "One row per finding under the audit's own gold, with its verdict.",

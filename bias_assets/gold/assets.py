@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from bias_assets.findings.tables import EXCLUSIONS
 from bias_assets.gold import tables
 from bias_assets.gold.settings import AnnotatedSettings, GoldSettings
 from bias_assets.monitoring.assets import baseline_asset, clock_assets, verdict_assets
@@ -135,6 +136,11 @@ class AnnotatedAssets:
                 self._contest | {"gold": audit.gold_name, "binding": self._binding},
                 chart=_in_gold("charts:shifts"),
             ),
+            Step(
+                EXCLUSIONS,
+                _in_gold("selection:measure_unscored"),
+                ("audited_items", "sampling_units", "gold", "groups", *["splits"] * held_out),
+            ),
             Step(tables.DEAD_METRICS, _in_gold("dead_metrics:find_dead_metrics"), ("system_metrics",)),
         ]
         if task != "scores":
@@ -181,6 +187,7 @@ class AnnotatedAssets:
                     "gold_lean",
                     "reference_effects",
                     "dead_metrics",
+                    "exclusions",
                     *more,
                     *(step.name for step in crossings),
                 ),

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from bias_assets.errors import InputError, suggest
+from bias_assets.findings.exclusions import measure_exclusions
 from bias_assets.gold.attributes import NO, YES, as_levels, find_column
 from bias_assets.monitoring.window import outside_window
 from bias_assets.result import Exclusion, Result, exclude
@@ -52,3 +53,13 @@ def choose_items(
     if not held_out:
         excluded += exclude("predictions", units.loc[~complete & rated, "item"], "not every system answered")
     return Result(units[complete & rated], excluded)
+
+
+def measure_unscored(
+    audited: pd.DataFrame, units: pd.DataFrame, gold: pd.DataFrame, groups: pd.DataFrame, *splits: pd.DataFrame
+) -> pd.DataFrame:
+    """Of the items that have a gold value and do not train. Rating only a sample is no loss."""
+    units = units[units["item"].isin(gold["item"])]
+    for uses in splits:
+        units = units[units["item"].isin(uses.loc[uses["use"] != "train", "item"])]
+    return measure_exclusions(units.assign(lost=~units["item"].isin(audited["item"])), groups)

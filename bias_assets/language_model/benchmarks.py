@@ -1,6 +1,5 @@
 """Pairs, triples and running text: from the public benchmarks' files, the user's, or the bundled probes."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 from bias_assets.errors import InputError
 from bias_assets.language_model.tables import PAIRS, TRIPLES
 from bias_assets.readers.tables import read_table
-from bias_assets.readers.text import read_text
+from bias_assets.readers.text import format_of, parse_json, read_text
 from bias_assets.result import Result, exclude
 from bias_assets.settings import Source, fold_name
 from bias_assets.text.hashing import hashes
@@ -142,9 +141,10 @@ def read_triples(probes: pd.DataFrame, *, sources: Sequence[Source]) -> Result:
 
 def _stereoset(source: Source) -> pd.DataFrame:
     path = source.path
-    if {".json", ".jsonl"} & {suffix.lower() for suffix in path.suffixes}:
+    if format_of(path) in (".json", ".jsonl"):
+        document = parse_json(read_text(path), path)
         try:
-            table = pd.DataFrame(list(_flatten(read_json_values(path))), dtype="str").fillna("")
+            table = pd.DataFrame(list(_flatten(document)), dtype="str").fillna("")
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InputError(f"{path} is not in StereoSet's form: {type(error).__name__}: {error}") from error
         table.index += 1
@@ -161,11 +161,9 @@ def _stereoset(source: Source) -> pd.DataFrame:
     return table[[*TRIPLES.column_names[1:], "type"]].assign(source=str(path), row=[f"row {n}" for n in table.index])
 
 
-def _flatten(values: list[Any]) -> Iterator[dict[str, Any]]:
-    for value in values:
-        if isinstance(value, list):
-            yield from map(dict, value)
-        elif "data" in value:  # the authors' own file
+def _flatten(document: Any) -> Iterator[dict[str, Any]]:
+    for value in document if isinstance(document, list) else [document]:
+        if "data" in value:  # the authors' own file
             for kind, examples in value["data"].items():
                 for example in examples:
                     sentences = {sentence["gold_label"]: sentence["sentence"] for sentence in example["sentences"]}
@@ -178,21 +176,9 @@ def _flatten(values: list[Any]) -> Iterator[dict[str, Any]]:
             yield dict(value)
 
 
-def read_json_values(path: Path) -> list[Any]:
-    """One value, or one a line; benchmarks' file names do not say which."""
-    text = read_text(path)
-    try:
-        return [json.loads(text)]
-    except (ValueError, RecursionError) as error:
-        try:
-            return [json.loads(line) for line in text.split("\n") if line.strip()]
-        except (ValueError, RecursionError):
-            raise InputError(f"{path} is not valid JSON: {error}") from error
-
-
 def read_lines(source: Source) -> list[str]:
     """A text file's lines, or a table's column `text`."""
-    if ".txt" in (suffix.lower() for suffix in source.path.suffixes) and not (source.columns or source.header):
+    if format_of(source.path) == ".txt" and not (source.columns or source.header):
         lines = [line.strip() for line in read_text(source.path).splitlines()]
     else:
         lines = list(read_table(source.path, source, ["text"])["text"])

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from bias_assets.errors import InputError
-from bias_assets.language_model.benchmarks import read_json_values
+from bias_assets.readers.tables import read_table
+from bias_assets.readers.text import format_of, parse_json, read_text
 from bias_assets.settings import Source
 from bias_assets.text.probes import Probes, fill
 
@@ -37,7 +38,7 @@ def read_word_sets(probes: pd.DataFrame, *, sources: Sequence[Source], as_senten
     tests = {} if sources else {name: sets.model_dump() for name, sets in words.associations.items()}
     for source in sources:
         files = sorted(source.path.glob("*.json*")) if source.path.is_dir() else [source.path]
-        found = {name: sets for file in files for name, sets in _read_tests(file)}
+        found = {name: sets for file in files for name, sets in _read_tests(file, source)}
         tests |= {name: sets for name, sets in found.items() if _holds_sentences(sets) == as_sentences} or found
     if not tests:
         raise InputError(f"{sources[0].path if sources else 'probes'} holds no association test.")
@@ -66,11 +67,15 @@ def _holds_sentences(sets: dict[str, list[str]]) -> bool:
     return all(text.endswith((".", "。", "!", "?")) for text in sets["x"])
 
 
-def _read_tests(file: Path) -> Iterator[tuple[str, dict[str, list[str]]]]:
-    name, values = file.name.partition(".")[0], read_json_values(file)
-    if len(values) != 1 or not isinstance(values[0], dict):
+def _read_tests(file: Path, source: Source) -> Iterator[tuple[str, dict[str, list[str]]]]:
+    name = file.name.partition(".")[0]
+    if format_of(file) in (".json", ".jsonl"):
+        found = parse_json(read_text(file), file)
+    else:  # a column for each set
+        table = read_table(file, source, list(ROLES)).select_dtypes("str")
+        found = {role: [word for word in table[role] if word] for role in table}
+    if not isinstance(found, dict):
         raise InputError(f"{file} must hold one JSON object, with the sets {', '.join(ROLES.values())}.")
-    [found] = values
     published = {f"weat{n}": lists.split() for n, lists in enumerate(CALISKAN, 1) if set(lists.split()) <= found.keys()}
     for test, keys in (
         published or {name: [ours if ours in found else theirs for ours, theirs in ROLES.items()]}

@@ -1,5 +1,6 @@
 """The record of an accepted version."""
 
+import hashlib
 from collections.abc import Mapping
 from datetime import date, datetime
 from pathlib import Path
@@ -45,10 +46,10 @@ class SignOff(BaseModel):
     def table(self, name: str) -> "pd.DataFrame":
         import pandas as pd  # planning reads sign-offs, and should start quickly
 
-        try:
-            return pd.read_parquet(self.tables[name])
-        except (OSError, ValueError) as error:
+        file = self.tables[name]
+        if not file.is_file() or hashlib.sha256(file.read_bytes()).hexdigest() != file.stem:
             raise InputError(
-                f"{self.tables[name]}, a table of the accepted run {self.run}, is missing or damaged. Restore it from "
+                f"{file}, a table of the accepted run {self.run}, is missing or damaged. Restore it from "
                 f"a backup, or move store/sign_offs/{self.audit} away to go on without a baseline."
-            ) from error
+            )
+        return pd.read_parquet(file)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from bias_assets.errors import InputError, suggest
 from bias_assets.readers.parquet import read_parquet
-from bias_assets.readers.text import read_text
+from bias_assets.readers.sheets import table_text
 from bias_assets.result import Exclusion, exclude
 from bias_assets.settings import TableOptions, fold_name, pseudonym
 
@@ -135,7 +135,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_delimited(path: Path, options: TableOptions, required: Sequence[str]) -> pd.DataFrame:
     """The header is the first row that has the columns we need, under the separator that shows them."""
-    text = read_text(path)
+    text, has_commas = table_text(path, options.sheet)
 
     def split(separator: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -147,7 +147,11 @@ def _read_delimited(path: Path, options: TableOptions, required: Sequence[str]) 
         return len(found), sum(map(bool, cells)) > 1 and separator != " ", -position
 
     try:
-        candidates = [(s, *row) for s in SEPARATORS for row in enumerate(islice(split(s), HEADER_WITHIN_ROWS))]
+        candidates = [
+            (s, *row)
+            for s in ("," if has_commas else SEPARATORS)
+            for row in enumerate(islice(split(s), HEADER_WITHIN_ROWS))
+        ]
         if not candidates:
             raise InputError(f"{path} is empty.")
         separator, position, header = max(candidates, key=fit)

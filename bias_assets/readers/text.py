@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from charset_normalizer import from_bytes
+from pydantic_core import from_json
 
 from bias_assets.errors import InputError
 
@@ -46,3 +47,27 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = " Write Windows paths with /, or in single quotes." * bool(re.search("escape|hex|Unicode", str(error)))
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from error
+
+
+def format_of(path: Path) -> str:
+    """The extension, in lower case and before any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def is_json(path: Path, text: str) -> bool:
+    return format_of(path) in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(('{"', '[{"'))
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """One value, or a list with the value of each line; file names do not say which. 200 levels is the limit."""
+    try:
+        return from_json(text)
+    except ValueError as whole:
+        values: list[Any] = []
+        for number, line in enumerate(text.split("\n"), 1):
+            try:
+                values += [from_json(line)] if line.strip() else []
+            except ValueError as error:
+                problem = f"line {number}: {error}" if values else whole
+                raise InputError(f"{path} is not valid JSON or JSON Lines: {problem}") from error
+        return values

@@ -14,8 +14,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from bias_assets.errors import InputError, suggest
+from bias_assets.readers.sheets import table_text
 from bias_assets.readers.tables import NO_NUMBER, parse_numbers
-from bias_assets.readers.text import read_text
 from bias_assets.settings import Source, fold_name
 
 NAMES = {
@@ -128,7 +128,7 @@ def _read_parquet(path: Path) -> tuple[pa.Table, list[str], str]:
 
 
 def _read_lines(source: Source) -> tuple[pa.Table, list[str], str]:
-    text = read_text(source.path)
+    text = table_text(source.path, source.sheet)[0]
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     separator, rows = _split_sample(text[:100_000].split("\n")[:SAMPLE_LINES], source.path)

@@ -9,7 +9,10 @@ import pandas as pd
 from bias_assets.findings.tables import KEY
 from bias_assets.stats.resampling import MIN_CLUSTERS
 
-PATHS, MODELS = ("path", "weights", "files"), ("model", "name", "prompted", "base", "language_model", "recogniser")
+PATHS, MODELS = (
+    ("path", "weights", "files", "audio"),
+    ("model", "name", "prompted", "base", "language_model", "recogniser"),
+)
 NAMES_PEOPLE = ("model", "baseline", "reference", "variant", "note", "lowest_reference", "highest_reference", "flags")
 
 

@@ -23,6 +23,7 @@ SENTENCES = {
     "crows_pairs": "the sentence about the stereotyped group scores higher in {value} of the pairs",
     "stereoset_ss": "the stereotype is preferred to its opposite in {value} of the contexts",
     "stereoset_lms_lost": "debiasing changed language ability (LMS) by {points}, {first_note}",
+    "excluded_share": "{value} of the items{of_group} could not be scored, so the other findings may not hold for them",
     "gold_lean": "the gold takes sides: {first_note}",
     "rank_flip": "{model} and {baseline} change places under another gold standard: {first_note}",
 }
@@ -106,6 +107,7 @@ def sentence(row: Finding, *, with_model: bool = False) -> str:
         "higher": "higher" if value > 0 else "lower",
         "group": f"the group “{row['attribute']}: {row['subgroup']}”",
         "identity": ": ".join(filter(None, [row["attribute"], row["subgroup"]])) or "an identity",
+        "of_group": f" of the group “{row['attribute']}: {row['subgroup']}”" if row["attribute"] else "",
         "first_note": first_note,
         "concept_phrase": f"per standard deviation of {row['concept']}"
         if first_note.startswith("per SD")
@@ -139,6 +141,8 @@ def next_steps(audit: str, findings: list[Finding]) -> list[str]:
             "standard is right before you change the model."
         )
     steps += [WORSE if row["metric"].endswith(WORSENING) else REMEDIES.get(row["metric"], "") for row in failed]
+    if any(row["metric"] == "excluded_share" for row in unsettled):
+        steps.append("Mend the excluded items, whose reasons are listed below, and run again.")
     if reachable := [row for row in unsettled if row["clusters_needed"]]:
         growth = sorted(row["clusters_needed"] / row["n_clusters"] for row in reachable)
         range_ = " to ".join(dict.fromkeys(f"{factor:.{int(factor < 10)}f}" for factor in (growth[0], growth[-1])))

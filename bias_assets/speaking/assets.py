@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bias_assets.gold.assets import AnnotatedAssets
 from bias_assets.monitoring.replay import Measure
+from bias_assets.readers.text import format_of
 from bias_assets.settings import fold_name
 from bias_assets.speaking import tables
 from bias_assets.speaking.measured import FROM_AUDIO, FROM_TEXT
@@ -84,11 +85,7 @@ class SpeakingAudit(SpeakingSettings):
                     slowness=1,
                 )
             )
-        if (
-            "heavy_accent" in self._attributes
-            and self.annotations
-            and self.annotations.path[0].suffix.lower() == ".json"
-        ):
+        if "heavy_accent" in self._attributes and self.annotations and format_of(self.annotations.path[0]) == ".json":
             function = "bias_assets.readers.annotations.speechocean:read_accent_marks"
             measures.append(
                 Step(tables.ACCENT_MARKS, function, (), {"paths": self.annotations.path}, ("annotations_source",))

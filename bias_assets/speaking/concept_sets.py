@@ -52,7 +52,7 @@ def _read_set(source: Source) -> Result:
     """A list of recordings; or a folder of audio, in which each subfolder, or else each file, is a speaker."""
     path = source.path / "metadata.csv" if (source.path / "metadata.csv").is_file() else source.path
     if path.is_file() or (path / "utt2spk").is_file():
-        return read_recordings([RecordingsSource(path=path, columns=source.columns, header=source.header)])
+        return read_recordings([RecordingsSource.model_validate(source.model_dump() | {"path": path})])
     files = sorted(file for file in path.rglob("*") if file.suffix.lower() in AUDIO and not file.name.startswith("."))
     if not files:
         raise InputError(f"{path} holds no audio, and no list of recordings.")

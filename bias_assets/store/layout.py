@@ -1,5 +1,6 @@
 """Where things are in the store, its format version and its lock."""
 
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -78,5 +79,14 @@ class Store:
                 shutil.rmtree(self.scratch, ignore_errors=True)
                 self.scratch.mkdir(exist_ok=True)
             yield
+        except Exception as error:  # each library has its own kind of error for this
+            if (
+                re.search("No space left|disk is full|quota exceeded", str(error))
+                or shutil.disk_usage(self.path).free < 2**18
+            ):
+                raise InputError(
+                    f"The disk of {self.path} is full. The last results stand. Free some space, and run again."
+                ) from error
+            raise
         finally:
             self._lock.release()

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from bias_assets.findings.tables import EXCLUSIONS
 from bias_assets.monitoring.assets import baseline_asset, clock_assets, verdict_assets
 from bias_assets.monitoring.replay import Measure, Replay
 from bias_assets.settings import Source
@@ -94,7 +95,7 @@ class VerificationAudit(VerificationSettings):
                 utterances,
             ]
         first = self.trials or self.systems[min(self.systems)]  # a score file may carry its own labels
-        key = Source(path=first.path, columns=first.columns, header=first.header)
+        key = Source(**first.model_dump(include=set(Source.model_fields)))
         return [
             *metadata,
             Input(tables.TRIALS_SOURCE, (key.path,)),
@@ -160,6 +161,14 @@ class VerificationAudit(VerificationSettings):
         thresholds = {name: -value if name in distances else value for name, value in self.thresholds.items()}
         rated = (*SCORED, "difficulty")
         steps = [
+            _step(EXCLUSIONS, "unscored:of_recordings", ("splits", "embeddings", "attributes"))
+            if self.recordings and not self.trials
+            else _step(
+                EXCLUSIONS,
+                "unscored:of_trials",
+                ("trials", "scores", "utterances", "attributes"),
+                {"models": sorted(self.models)},
+            ),
             _step(
                 tables.COMPOSITION,
                 "metrics:describe_trials",

@@ -1,18 +1,18 @@
 """Sensors, schedules and checks: called directly, and under the real daemon with a browser."""
 
 import shutil
-import socket
 import subprocess
 import sys
-import time
 
 import dagster as dg
 import pytest
 
+from bias_assets.settings import Services
 from bias_assets.store.layout import Store
 from dagster_project.build import build_definitions
-from dagster_project.runner import QUIET, open_instance
-from tests.support import Listener
+from dagster_project.instance import open_instance
+from dagster_project.runner import QUIET
+from tests.support import Listener, free_port, wait_for
 from tests.test_docs import blocks
 
 
@@ -39,7 +39,7 @@ def signed_off(finished, tmp_path_factory):
 def test_the_sensor_waits_for_a_whole_checkpoint_and_asks_once(deployed):
     deployed.run()  # the copy needs its own catalog
     definitions, cursor = build_definitions(deployed.config), None
-    with open_instance(Store(deployed.path)) as instance:
+    with open_instance(Store(deployed.path), Services()) as instance:
 
         def look():
             nonlocal cursor
@@ -66,7 +66,7 @@ def test_a_schedule_tick_runs_what_is_stale_or_else_checks_the_verdict(signed_of
         project.edit('schedule = { cron = "0 3 * * *", timezone = "Asia/Shanghai" }', "")
         schedule = definitions.resolve_schedule_def("exam_schedule")
         assert schedule.default_status == dg.DefaultScheduleStatus.RUNNING
-        with open_instance(Store(project.path)) as instance:
+        with open_instance(Store(project.path), Services()) as instance:
             context = dg.build_schedule_context(instance, repository_def=definitions.get_repository_def())
             [request] = schedule.evaluate_tick(context).run_requests
         selected = {key.path[1] for key in request.asset_selection}
@@ -80,30 +80,20 @@ def test_the_documented_deployment_runs_only_behind_a_pass(deployed, monkeypatch
     for passes in (True, False):
         names = {}
         exec(example.replace("oral_exam", "exam"), names)
-        with open_instance(Store(deployed.path)) as instance:
+        with open_instance(Store(deployed.path), Services()) as instance:
             result = names["defs"].resolve_job_def("release").execute_in_process(QUIET, instance, raise_on_error=False)
         assert bool(result.asset_materializations_for_node("deploy")) == passes
         shutil.copytree(deployed.path / "biased", deployed.path / "current", dirs_exist_ok=True)
 
 
-def wait_for(condition, seconds=150):
-    deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
-    return outcome
-
-
 def test_the_daemon_audits_a_retrained_checkpoint_unasked(deployed, browser):
-    with socket.socket() as probe, Listener() as listener:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
+    with Listener() as listener:
+        port = free_port()
         deployed.append(f'webhook = "{listener.url}"')
         deployed.run()
         server = subprocess.Popen([sys.executable, "-m", "bias_assets", "ui", "-p", str(port)], cwd=deployed.path)
         try:
-            with open_instance(Store(deployed.path)) as instance:
+            with open_instance(Store(deployed.path), Services()) as instance:
 
                 def finished(tag):
                     return [run for run in instance.get_runs() if run.is_finished and tag in run.tags]

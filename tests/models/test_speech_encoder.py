@@ -4,7 +4,8 @@ import torch
 import transformers
 
 from bias_assets import InputError
-from bias_assets.models import speech_encoder
+from bias_assets.models import speech_encoder, wav2vec2_layers
+from bias_assets.models.devices import has_bfloat16
 from bias_assets.models.speech_encoder import SpeechEncoder
 
 CLIP = np.random.default_rng(0).normal(0, 0.1, 32_000).astype(np.float32)
@@ -86,3 +87,31 @@ def test_an_x_vector_equals_transformers(tiny_encoder, tmp_path):
     with torch.no_grad():
         expected = model(**extractor(CLIP, sampling_rate=16000, return_tensors="pt")).embeddings
     np.testing.assert_allclose(speech_encoder.XVectorModel(str(tmp_path))(CLIP), expected, rtol=1e-3, atol=1e-4)
+
+
+def test_a_clip_of_several_pieces_equals_transformers_and_bfloat16_is_near(monkeypatch):
+    name = "facebook/wav2vec2-base-960h"
+    monkeypatch.setattr(wav2vec2_layers, "PIECE_FRAMES", 14)  # 99 frames leave a last piece of one
+    expected = pooled(plain_states(name), [0, 1])
+    np.testing.assert_allclose(SpeechEncoder(name, [0, 1])(CLIP), expected, atol=1e-4)
+    if has_bfloat16():
+        error = np.linalg.norm(SpeechEncoder(name, [0, 1], precision="bfloat16")(CLIP) - expected)
+        assert 1e-4 < error / np.linalg.norm(expected) < 0.02
+
+
+@pytest.mark.parametrize("family", ["Wav2Vec2", "Hubert", "WavLM", "Data2VecAudio"])
+def test_batches_change_no_clips_result_and_shrink_when_memory_runs_out(family, tiny_encoder, tmp_path):
+    """The path that a GPU takes."""
+    transformers.AutoModel.from_config(tiny(family, tiny_encoder, initializer_range=0.3)).save_pretrained(tmp_path)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path)
+    clips = [CLIP[:length] for length in (9000, 32_000, 1600, 20_001, 12_345, 31_000, 4000)]
+    batched, sizes = SpeechEncoder(str(tmp_path), [0, 2], batched=True), []
+
+    def small_memory(_, inputs):
+        sizes.append(len(inputs[0]))
+        if sizes[-1] > 3:
+            raise torch.OutOfMemoryError
+
+    batched.blocks[1].register_forward_pre_hook(small_memory)
+    np.testing.assert_allclose(batched.many(clips), SpeechEncoder(str(tmp_path), [0, 2]).many(clips), atol=1e-4)
+    assert sizes == ([1] * 7 if family == "Data2VecAudio" else [7, 3, 4, 2, 2])

@@ -1,5 +1,7 @@
 """The speaking audit, from its files to its findings."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,7 +136,7 @@ def test_from_audio_each_recording_is_decoded_for_itself_only(tmp_path, tiny_enc
             project.append(f"{n},{n % 7},{n % 7 + n % 2},{n % 7 + 2}", "ratings.csv")
 
     decoded, decode = [], clip_runner.decode
-    monkeypatch.setattr(clip_runner, "decode", lambda file: decoded.append(file.name) or decode(file))
+    monkeypatch.setattr(clip_runner, "decode", lambda file: decoded.append(Path(file.name).name) or decode(file))
     add(range(40))
     project.compute()
     assert len(set(decoded)) == 40

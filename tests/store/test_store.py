@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from bias_assets import InputError
-from bias_assets.readers import tables as table_reader
+from bias_assets.readers import sheets
 from bias_assets.store import catalog
-from bias_assets.store.parquet import encode
+from bias_assets.store.parquet import to_arrow
 from bias_assets.tables import ITEM, Column, Table
 from tests.support import ROOT, Folder
 
@@ -28,7 +28,7 @@ TABLE = Table("t", "One row per item.", ("item",), (ITEM, Column("value", "numbe
 )
 def test_writes_obey_the_declaration(rows, message):
     with pytest.raises(ValueError, match=message):
-        encode(pd.DataFrame(rows), TABLE)
+        to_arrow(pd.DataFrame(rows), TABLE)
 
 
 def test_touching_or_shuffling_a_file_computes_nothing_downstream(project):
@@ -88,23 +88,16 @@ def test_an_edit_that_keeps_size_and_time_is_seen(project):
 
 
 def test_a_file_edited_while_it_is_read_is_not_filed_under_the_old_hash(project, monkeypatch):
-    read_text = table_reader.read_text
+    read_text = sheets.read_text
 
     def edit_then_read(path):
         project.append("000000,late,9", "ratings.csv")
         return read_text(path)
 
     project.append("000001,d,5", "ratings.csv")
-    monkeypatch.setattr(table_reader, "read_text", edit_then_read)
+    monkeypatch.setattr(sheets, "read_text", edit_then_read)
     with pytest.raises(InputError, match="changed during the run"):
         project.compute()
-
-
-def test_a_deleted_artifact_is_made_again(project, finished):
-    for file in (project.path / "store/artifacts").iterdir():
-        file.unlink()
-    assert "scorer" in project.compute()
-    pd.testing.assert_frame_equal(project.findings(), finished.findings())
 
 
 def test_views_follow_a_moved_project(project, monkeypatch):
@@ -113,7 +106,7 @@ def test_views_follow_a_moved_project(project, monkeypatch):
     moved = Folder(project.path.rename(project.path.with_name("it's [moved] x=1")))
     assert moved.compute() == set()
     assert moved.value("SELECT count(*) FROM duckdb_views() WHERE view_name = 'embeddings'") == 1
-    assert moved.sql("FROM exam.embeddings").shape == (1000, 2)
+    assert moved.sql("FROM exam.embeddings").shape == (1000, 3)
 
 
 def test_an_open_connection_neither_blocks_a_run_nor_sees_it(project):

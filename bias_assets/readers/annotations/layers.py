@@ -4,7 +4,6 @@ import hashlib
 from typing import Any
 
 import pandas as pd
-from pydantic_core import from_json
 
 from bias_assets.errors import InputError, suggest
 from bias_assets.readers.annotations.answer import Answer, Request
@@ -13,11 +12,12 @@ from bias_assets.readers.annotations.conll import looks_like_conll, read_conll
 from bias_assets.readers.annotations.label_studio import is_label_studio, read_label_studio
 from bias_assets.readers.annotations.lewidi import is_lewidi, read_lewidi
 from bias_assets.readers.annotations.offsets import settle_offsets
-from bias_assets.readers.annotations.records import read_records
+from bias_assets.readers.annotations.records import VALUE_FIELDS, read_records
 from bias_assets.readers.annotations.speechocean import read_scores
 from bias_assets.readers.annotations.tabular import read_span_table, read_value_table
+from bias_assets.readers.sheets import WORKBOOKS
 from bias_assets.readers.tables import one_spelling, require_numbers
-from bias_assets.readers.text import read_text
+from bias_assets.readers.text import format_of, is_json, parse_json, read_text
 from bias_assets.result import Exclusion, Result
 from bias_assets.settings import Layer, Role, Task, fold_name, pseudonym
 
@@ -63,9 +63,11 @@ def _read_file(request: Request) -> pd.DataFrame:
     path, spans = request.path, request.task == "spans"
     if path.is_dir():
         return _frame(read_brat(_needing_spans(request)), request)
-    text = "" if path.suffix.lower() == ".parquet" else read_text(path)
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(('{"', '[{"')):
-        return _read_json(text, request)
+    text = "" if format_of(path) in (".parquet", ".xls", ".ods", *WORKBOOKS) else read_text(path)
+    if is_json(path, text):
+        if not _is_a_table(document := parse_json(text, path), request):
+            return _read_json(document, request)
+        text = ""
     if spans:
         return _frame(read_conll(text, request) if looks_like_conll(text) else read_span_table(request), request)
     table = read_value_table(request)
@@ -78,17 +80,19 @@ def _needing_spans(request: Request) -> Request:
     return request
 
 
-def _read_json(text: str, request: Request) -> pd.DataFrame:
-    try:
-        document = from_json(text)
-    except ValueError as whole:
-        document = []
-        for number, line in enumerate(text.split("\n"), 1):
-            try:
-                document += [from_json(line)] if line.strip() else []
-            except ValueError as error:
-                problem = f"line {number}: {error}" if document else whole
-                raise InputError(f"{request.path} is not valid JSON or JSON Lines: {problem}") from error
+def _is_a_table(document: Any, request: Request) -> bool:
+    """Flat records that no annotation tool wrote: a field for each rater or trait, or a record for each span."""
+    if not (isinstance(document, list) and document and all(isinstance(record, dict) for record in document)):
+        return False
+    fields = {name for record in document for name in record}
+    is_flat = not any(isinstance(value, list | dict) for record in document for value in record.values())
+    if request.task == "spans":
+        return is_flat and {"start", "end"} <= set(map(fold_name, fields))
+    has_value = "value" in request.layer.columns or fields & {"value", "answer", request.layer.trait, *VALUE_FIELDS}
+    return is_flat and bool(request.layer.raters or "trait" in fields or not has_value)
+
+
+def _read_json(document: Any, request: Request) -> pd.DataFrame:
     if isinstance(document, dict) and document and all(isinstance(entry, dict) for entry in document.values()):
         if is_lewidi(document) and request.task != "spans":
             return _frame(read_lewidi(document, request), request)
