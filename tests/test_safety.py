@@ -25,12 +25,15 @@ class Trap:
         return open, (str(self.file), "w")
 
 
-@pytest.mark.parametrize("trick", ["pickle", "code"])
-def test_a_models_folder_runs_nothing(tmp_path, tiny_text_models, trick):
+@pytest.mark.parametrize("trick", ["pickle", "code", "no tokenizer"])
+def test_a_bad_model_folder_is_refused_and_runs_nothing(tmp_path, tiny_text_models, trick):
     folder, sprung = shutil.copytree(tiny_text_models / "masked", tmp_path / "model"), tmp_path / "sprung"
     if trick == "pickle":
         (folder / "model.safetensors").unlink()
         (folder / "pytorch_model.bin").write_bytes(pickle.dumps(Trap(sprung), 2))
+    elif trick == "no tokenizer":
+        for file in [*folder.glob("tokenizer*"), *folder.glob("vocab*")]:
+            file.unlink()
     else:
         (folder / "own.py").write_text(f"open({str(sprung)!r}, 'w')")
         (folder / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from huggingface_hub import hf_hub_download
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
 from bias_assets.errors import InputError
 
@@ -30,6 +30,15 @@ def pin_model(local_files: pd.DataFrame | None = None, *, model: str, revision: 
         raise InputError(f"{model} is not a Hugging Face model: its config.json is missing or damaged.") from error
     row = {"model": model, "revision": version, "architecture": architecture, "is_local": local_files is not None}
     return pd.DataFrame([row])
+
+
+def hub_serves(model: str) -> bool:
+    """One request. With the hub down, transformers would retry each of its own for half a minute."""
+    try:
+        get_hf_file_metadata(hf_hub_url(model, "config.json"), timeout=10)
+    except Exception:  # of whichever HTTP library this version of the hub's client uses
+        return False
+    return True
 
 
 def read_config(model: str, revision: str | None) -> dict[str, Any]:

@@ -5,22 +5,24 @@ import pandas as pd
 import pytest
 
 from bias_assets import InputError
+from bias_assets.settings import Services
 from bias_assets.store.layout import Store
 from dagster_project.build import build_definitions
 from dagster_project.definitions import defs
-from dagster_project.runner import QUIET, open_instance
+from dagster_project.instance import open_instance
+from dagster_project.runner import QUIET
 
 
 def materialize(project, *names):
     """As the UI does it: through the definitions, with their own resources."""
     job = build_definitions(project.config).resolve_job_def("audit_exam")
     selection = [dg.AssetKey(["exam", name]) for name in names] or None
-    with open_instance(Store(project.path)) as instance:
+    with open_instance(Store(project.path), Services()) as instance:
         return job.execute_in_process(QUIET, instance, raise_on_error=False, asset_selection=selection)
 
 
 def recorded_version(project, name):
-    with open_instance(Store(project.path)) as instance:
+    with open_instance(Store(project.path), Services()) as instance:
         event = instance.get_latest_materialization_event(dg.AssetKey(["exam", name]))
     return event.asset_materialization.tags["dagster/data_version"]
 

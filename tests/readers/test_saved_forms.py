@@ -23,7 +23,7 @@ from bias_assets.readers.recordings import read_recordings
 from bias_assets.readers.tables import read_table
 from bias_assets.readers.trial_files import read_trial_file
 from bias_assets.settings import Layer, RecordingsSource, Source
-from bias_assets.text.probes import Probes, ProbesFile, load_probes
+from bias_assets.text.probes import Probes, ProbesFile, observe_probes
 
 IDS, WORDS = ["000010011", "000010012", "007"], ["她说这个很好", "NA", "None"]
 
@@ -61,7 +61,7 @@ READERS = {
     "word sets": (
         {"x": WORDS, "y": IDS, "a": list("abc"), "b": list("def")},
         lambda path: read_word_sets(
-            load_probes(language="en", own=None), sources=[Source(path=path)], as_sentences=False
+            pd.DataFrame([observe_probes(path, language="en", own=None)]), sources=[Source(path=path)], as_sentences=False
         ),
     ),
 }

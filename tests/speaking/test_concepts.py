@@ -4,7 +4,7 @@ import pytest
 
 from bias_assets import InputError
 from bias_assets.speaking import transcripts
-from bias_assets.speaking.acoustics import TIMING, pitch, timing_and_level
+from bias_assets.speaking.acoustics import MEASURES, pitch, timing_and_level
 from bias_assets.speaking.concepts import build_concepts
 
 
@@ -17,7 +17,7 @@ def test_timing_and_level_of_a_known_signal():
     gap = np.zeros(8000)
     clip = np.concatenate([gap, voice(1), gap, voice(0.5), gap[:1600], voice(0.4), gap])
     clip += np.random.default_rng(0).normal(0, 0.001, len(clip))
-    measured = dict(zip(TIMING, timing_and_level(clip.astype(np.float32)), strict=True))
+    measured = dict(zip(MEASURES[:5], timing_and_level(clip.astype(np.float32)), strict=True))
     assert measured["duration"] == 3.5
     assert measured["speech_seconds"] == pytest.approx(2.5, abs=0.05)
     assert measured["pause_distribution"] == pytest.approx(0.5 / 2.5, abs=0.02)  # 0.1 s is no pause
