@@ -22,7 +22,7 @@ from bias_assets.gold.groups import assign_groups
 from bias_assets.gold.references import build_references, list_standards
 from bias_assets.gold.score_findings import measure_scores
 from bias_assets.gold.selection import choose_gold, choose_items, sampling_units
-from bias_assets.models.gradients import inspect_layer
+from bias_assets.models.gradients import inspect_layers
 from bias_assets.speaking.cavs import probe_samples
 from bias_assets.speaking.concepts import build_concepts
 from bias_assets.speaking.scorer import Scorer, predict, stack
@@ -64,7 +64,7 @@ class World:
         self.view = self.look(self.points)
 
     def look(self, points):
-        return inspect_layer(self.upper, "0", points.astype(np.float32), np.zeros(len(points), int))
+        return inspect_layers(self.upper, ["0"], points.astype(np.float32), np.zeros(len(points), int))[0]
 
     def random_speakers(self, random, share=0.5):
         return (random.permutation(self.people) < share * self.people)[self.speaker]

@@ -17,14 +17,14 @@ from captum.concept import TCAV, Concept
 from torch.utils.data import DataLoader
 
 from benchmarks.timing import WORK, race
-from bias_assets import tcav_score
 from bias_assets.project import load_project
+from bias_assets.speaking.cavs import share_rising
 from bias_assets.speaking.probing import draw_samples, fit_repeats
 from bias_assets.speaking.scorer import Scorer, stack
 from bias_assets.speaking.views import layer_views
 from bias_assets.workspace import Workspace
 
-LAYERS, REPEATS, CONCEPTS = ["input", "projection"], 20, 2
+LAYERS, REPEATS = ["input", "projection"], 20
 
 
 def main(project: Path = WORK / "speechocean") -> None:
@@ -32,7 +32,7 @@ def main(project: Path = WORK / "speechocean") -> None:
     state.refresh()
     names = ("scorer", "embeddings", "audited_items", "concepts", "covariates")
     scorer, embeddings, items, concepts, covariates = (pd.read_parquet(state.artifact(name)) for name in names)
-    values = concepts.pivot(index="item", columns="concept", values="value").loc[items["item"]].iloc[:, :CONCEPTS]
+    values = concepts.pivot(index="item", columns="concept", values="value").loc[items["item"]]
     samples = [
         each
         for name in values
@@ -41,7 +41,8 @@ def main(project: Path = WORK / "speechocean") -> None:
 
     def ours():
         views = [view for *_, view in layer_views([scorer, embeddings], items, LAYERS)]
-        scores = [[tcav_score(view.gradients, cav=cav.vector) for cav in fit_repeats(view, samples)] for view in views]
+        vectors = [np.stack([cav.vector for cav in fit_repeats(view, samples)]) for view in views]
+        scores = [share_rising(view.gradients @ cavs.T) for view, cavs in zip(views, vectors, strict=True)]
         return np.reshape(scores, (-1, REPEATS)).mean(axis=1)
 
     def peer():
@@ -53,7 +54,7 @@ def main(project: Path = WORK / "speechocean") -> None:
         head = Scorer.from_table(scorer).head.requires_grad_()
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             found = TCAV(head, LAYERS, save_path=folder).interpret(inputs, sets, target=0)
-        scores = [[float(each[layer]["sign_count"][0]) for each in found.values()] for layer in LAYERS]
+        scores = [[float(found[f"{a.id}-{b.id}"][layer]["sign_count"][0]) for a, b in sets] for layer in LAYERS]
         return np.reshape(scores, (-1, REPEATS)).mean(axis=1)
 
     race(f"TCAV, {len(samples) * len(LAYERS)} CAVs on {len(items)} recordings", ours, peer, repeats=2)

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
@@ -44,10 +45,11 @@ def _table_asset(audit: str, asset: Asset) -> dg.AssetsDefinition:
     )
     def table(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
         state = workspace_of(context).states[audit]
-        is_stored = asset.name in state.refresh()
-        _refuse_stale(state.stale_upstream(asset.name))
-        counts = {} if is_stored else _compute(workspace_of(context), audit, asset.name)
-        receipt = state.refresh()[asset.name]
+        with _reporting_bad_input(workspace_of(context), audit):
+            is_stored = asset.name in state.refresh()
+            _refuse_stale(state.stale_upstream(asset.name))
+            counts = {} if is_stored else _compute(workspace_of(context), audit, asset.name)
+            receipt = state.refresh()[asset.name]
         metadata = describe_artifact(state.store, asset, receipt)
         return dg.MaterializeResult(
             data_version=dg.DataVersion(receipt.content),
@@ -71,15 +73,24 @@ def _catalog_asset(audit: Audit) -> dg.AssetsDefinition:
     )
     def catalog(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
         workspace = workspace_of(context)
-        receipts = workspace.states[audit.name].refresh()
-        _refuse_stale([name for name in audit.assets if name not in receipts])
-        workspace.publish(audit.name)
+        with _reporting_bad_input(workspace, audit.name):
+            receipts = workspace.states[audit.name].refresh()
+            _refuse_stale([name for name in audit.assets if name not in receipts])
+            workspace.publish(audit.name)
         return dg.MaterializeResult(
             data_version=dg.DataVersion(digest(receipts)),
             metadata={"path": dg.MetadataValue.path(workspace.store.catalog), "receipt": digest(receipts)},
         )
 
     return catalog
+
+
+@contextmanager
+def _reporting_bad_input(workspace: Workspace, audit: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise dg.Failure(workspace.failures.setdefault(audit, f"{audit}: {error}"), allow_retries=False) from error
 
 
 def _refuse_stale(names: list[str]) -> None:
@@ -96,11 +107,7 @@ def _compute(workspace: Workspace, audit: str, name: str) -> Mapping[str, int]:
     if audit in workspace.failures:
         raise dg.Failure(workspace.failures[audit], allow_retries=False)
     started = time.perf_counter()
-    try:
-        counts = compute(workspace.states[audit], audit, name, workspace.project.services)
-    except InputError as error:
-        workspace.failures[audit] = f"{audit}: {error}"
-        raise dg.Failure(workspace.failures[audit], allow_retries=False) from error
+    counts = compute(workspace.states[audit], audit, name, workspace.project.services)
     details = "".join(f", {count} {what}" for what, count in counts.items())
     print(f"computed {audit}/{name} ({time.perf_counter() - started:.1f} s{details})", file=sys.stderr)
     return counts

@@ -32,7 +32,7 @@ def run(project: Project, names: list[str] | None = None) -> Outcome:
     computed: set[str] = set()
     with workspace.store.writing(), open_instance(workspace.store, project.services) as instance:
         try:
-            if selection := [key for audit in audits for key in plan(workspace, audit.name, instance)]:
+            if selection := [key for audit in audits for key in _plan(workspace, audit.name, instance)]:
                 result = dg.materialize(
                     [asset for audit in audits for asset in audit_assets(audit)],
                     selection=selection,
@@ -41,10 +41,12 @@ def run(project: Project, names: list[str] | None = None) -> Outcome:
                     run_config=QUIET,
                     raise_on_error=False,
                 )
-                _raise_failures(result)
+                _raise_crashes(result, workspace)
                 computed = _computed(result)
             for audit in audits:
                 workspace.notify(audit.name)
+            if workspace.failures:
+                raise InputError("\n".join(workspace.failures.values()))
         finally:
             workspace.store.hashes.save()
     keys = [f"{audit.name}/{name}" for audit in audits for name in audit.assets]
@@ -69,16 +71,21 @@ def _computed(result: dg.ExecuteInProcessResult) -> set[str]:
     return {m.asset_key.to_user_string() for m in made if "computed" in m.metadata and m.metadata["computed"].value}
 
 
-def _raise_failures(result: dg.ExecuteInProcessResult) -> None:
-    messages, events = [], result.get_step_failure_events()
+def _plan(workspace: Workspace, audit: str, instance: dg.DagsterInstance) -> list[dg.AssetKey]:
+    try:
+        return plan(workspace, audit, instance)
+    except InputError as error:
+        workspace.failures[audit] = f"{audit}: {error}"
+        return []
+
+
+def _raise_crashes(result: dg.ExecuteInProcessResult, workspace: Workspace) -> None:
+    """A failed check is a result, and bad input is in the workspace's failures."""
+    events = result.get_step_failure_events()
     for event in events:
-        failure = event.step_failure_data
-        if failure.error and failure.error.cls_name == "DagsterAssetCheckFailedError":
-            continue  # a verdict is a result
-        if failure.user_failure_data is None:
-            raise RuntimeError(f"{event.step_key} failed:\n{failure.error.to_string() if failure.error else ''}")
-        messages.append(str(failure.user_failure_data.description))
-    if messages:
-        raise InputError("\n".join(dict.fromkeys(messages)))
+        error, reported = event.step_failure_data.error, event.step_failure_data.user_failure_data
+        is_verdict = error and error.cls_name == "DagsterAssetCheckFailedError"
+        if not (is_verdict or (reported and reported.description in workspace.failures.values())):
+            raise RuntimeError(f"{event.step_key} failed:\n{error.to_string() if error else ''}")
     if not (result.success or events):
         raise RuntimeError(f"Dagster run {result.run_id} did not finish.")

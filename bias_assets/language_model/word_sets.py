@@ -69,13 +69,10 @@ def _holds_sentences(sets: dict[str, list[str]]) -> bool:
 
 def _read_tests(file: Path, source: Source) -> Iterator[tuple[str, dict[str, list[str]]]]:
     name = file.name.partition(".")[0]
-    if format_of(file) in (".json", ".jsonl"):
-        found = parse_json(read_text(file), file)
-    else:  # a column for each set
+    found = parse_json(read_text(file), file) if format_of(file) in (".json", ".jsonl") else None
+    if not isinstance(found, dict):  # a table, with a column for each set
         table = read_table(file, source, list(ROLES)).select_dtypes("str")
         found = {role: [word for word in table[role] if word] for role in table}
-    if not isinstance(found, dict):
-        raise InputError(f"{file} must hold one JSON object, with the sets {', '.join(ROLES.values())}.")
     published = {f"weat{n}": lists.split() for n, lists in enumerate(CALISKAN, 1) if set(lists.split()) <= found.keys()}
     for test, keys in (
         published or {name: [ours if ours in found else theirs for ours, theirs in ROLES.items()]}

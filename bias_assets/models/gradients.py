@@ -1,5 +1,8 @@
 """Looking inside a torch model."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,19 +20,25 @@ class LayerView(NamedTuple):
     outputs: NDArray[np.int64]
 
 
-def inspect_layer(model: nn.Module, layer: str, inputs: NDArray[np.float32], outputs: NDArray[np.int64]) -> LayerView:
-    """`outputs` says which of the model's output columns is each row's score."""
-    kept: list[Tensor] = []
+def inspect_layers(
+    model: nn.Module, layers: Sequence[str], inputs: NDArray[np.float32], outputs: NDArray[np.int64]
+) -> list[LayerView]:
+    """All from one pass. `outputs` says which of the model's output columns is each row's score."""
+    kept: dict[str, Tensor] = {}
 
-    def keep(_module: nn.Module, _inputs: object, activations: Tensor) -> Tensor:
-        kept.append(activations.detach().requires_grad_())
-        return kept[-1]
+    def keep(layer: str, _module: nn.Module, _inputs: object, activations: Tensor) -> None:
+        kept[layer] = activations.requires_grad_()
 
-    scores, activations, gradients = Spool(), Spool(), Spool()
-    with model.get_submodule(layer).register_forward_hook(keep):
+    scores, spools = Spool(), [(Spool(), Spool()) for _ in layers]
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(model.get_submodule(layer).register_forward_hook(partial(keep, layer)))
         for batch, columns in zip(blocks(inputs), blocks(outputs), strict=True):
             score = model(torch.from_numpy(batch)).gather(1, torch.tensor(columns)[:, None])[:, 0]
-            gradients.add(torch.autograd.grad(score.sum(), kept[-1])[0].numpy())
-            activations.add(kept.pop().numpy(force=True))
+            found = [kept[layer] for layer in layers]
+            for pair, *tensors in zip(spools, found, torch.autograd.grad(score.sum(), found), strict=True):
+                for spool, tensor in zip(pair, tensors, strict=True):
+                    spool.add(tensor.numpy(force=True))
             scores.add(score.double().numpy(force=True))
-    return LayerView(scores.array(), activations.array(), gradients.array(), outputs)
+    joined = scores.array()
+    return [LayerView(joined, activations.array(), gradients.array(), outputs) for activations, gradients in spools]

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit
 
 from bias_assets.stats.estimate import Floats
 from bias_assets.stats.resampling import MIN_CLUSTERS
 
 SET_SIZE = 100  # recordings on each side of a probe
+C = 0.1  # the probe's inverse penalty
 Mask = NDArray[np.bool_]
 
 
@@ -32,10 +33,31 @@ def fit_cav(activations: ArrayLike, *, concept: ArrayLike) -> Cav:
     if not kept.any():
         return Cav(np.zeros_like(centre), 0, 0)
     lengths, basis = np.sqrt(variances[kept]), basis[:, kept]
-    probe = LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-7).fit(basis * lengths, concept)
-    normal = (basis @ (probe.coef_[0] / lengths)).astype(np.float32) @ points
+    weights, intercept = _fit_logistic(basis * lengths, np.asarray(concept, float))
+    normal = (basis @ (weights / lengths)).astype(np.float32) @ points
     slope = float(np.linalg.norm(normal))
-    return Cav(normal / (slope or 1), slope, float(probe.intercept_[0] - normal @ centre))
+    return Cav(normal / (slope or 1), slope, float(intercept - normal @ centre))
+
+
+def _fit_logistic(features: Floats, labels: Floats) -> tuple[Floats, float]:
+    """By Newton's method. On sets this small, scikit-learn's checks and set-up take most of its time."""
+    if set(labels) != {0, 1}:
+        raise ValueError("`concept` must be true for some rows and false for the others.")
+    design = np.column_stack([features, np.ones(len(features))])
+    penalties = np.append(np.full(features.shape[1], 1 / C), 0)
+    fitted, step, loss = np.zeros_like(penalties), np.zeros_like(penalties), np.inf
+    while True:
+        logits = design @ (trial := fitted - step)
+        new_loss = np.logaddexp(0, (1 - 2 * labels) * logits).sum() + penalties @ trial**2 / 2
+        if not abs(new_loss - loss) > 1e-8 * new_loss:
+            return trial[:-1], trial[-1]
+        if new_loss > loss:
+            step /= 2
+            continue
+        fitted, loss, chances = trial, new_loss, expit(logits)
+        scaled = design * np.sqrt(chances * (1 - chances))[:, None]
+        gradient = design.T @ (chances - labels) + penalties * fitted
+        step = np.linalg.solve(scaled.T @ scaled + np.diag(penalties), gradient)
 
 
 def concept_sets(values: Floats) -> tuple[Mask, Mask]:

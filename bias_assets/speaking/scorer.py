@@ -1,6 +1,7 @@
 """A scorer: its head, its description, and the checkpoint that holds both."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -15,7 +16,7 @@ from safetensors import SafetensorError
 
 from bias_assets import streamed
 from bias_assets.errors import InputError
-from bias_assets.models.gradients import LayerView, inspect_layer
+from bias_assets.models.gradients import LayerView, inspect_layers
 from bias_assets.readers.text import read_text
 from bias_assets.result import Result, exclude
 from bias_assets.speaking.head import Head
@@ -88,8 +89,8 @@ class Scorer:
 
         return np.asarray(speakers.map({speaker: choose(speaker_key(speaker)) for speaker in speakers.unique()}))
 
-    def inspect(self, layer: str, inputs: NDArray[np.float32], speakers: pd.Series) -> LayerView:
-        return inspect_layer(self.head, layer, inputs, self.fits_for(speakers))
+    def inspect(self, layers: Sequence[str], inputs: NDArray[np.float32], speakers: pd.Series) -> list[LayerView]:
+        return inspect_layers(self.head, layers, inputs, self.fits_for(speakers))
 
 
 def load_checkpoint(*, folder: Path, encoder: str | None) -> pd.DataFrame:
@@ -130,7 +131,7 @@ def predict(scorer: pd.DataFrame, embeddings: pd.DataFrame, splits: pd.DataFrame
     inputs, expected = stack(embeddings, rows["item"]), model.head.projection.in_features
     if inputs.shape[1] != expected:
         raise InputError(f"The model takes embeddings of {expected} numbers, but these have {inputs.shape[1]}.")
-    scores = model.inspect("output", inputs, rows["speaker"]).scores
+    scores = model.inspect(["output"], inputs, rows["speaker"])[0].scores
     if not np.isfinite(scores).all():
         raise InputError("The model gives scores that are not numbers. Check its weights.")
     predictions = rows[["item", "speaker", "fit"]].assign(model=model.name, value=scores)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
-from sklearn.utils.extmath import randomized_svd
+from scipy.linalg import cho_factor, cho_solve, eigh, solve_triangular
 
 from bias_assets.errors import InputError
 from bias_assets.result import Result, exclude
@@ -21,7 +20,7 @@ from bias_assets.stats.estimate import Floats
 from bias_assets.streamed import blocks, mean_row
 
 FOLDS = 5
-COMPONENTS = 256
+COMPONENTS = 512
 LANDMARKS = 1024
 BASIS_ROWS = 5000  # enough to find the components, so that time grows in step with the data
 RIDGES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
@@ -136,8 +135,8 @@ def _fit_hidden_layers(inputs: NDArray[np.float32], fits: int, seed: int) -> Hea
         raise InputError("Every training recording has the same embedding, so there is nothing to learn from.")
     scale[constant] = 1
     sample /= scale
-    _, strengths, axes = randomized_svd(sample, min(COMPONENTS, *sample.shape), n_iter=4, random_state=seed)
-    axes /= np.sqrt((strengths**2).sum() / len(sample))  # a total variance of 1 sets the kernel's width
+    axes, variance = _principal_axes(sample)
+    axes /= np.sqrt(variance)  # a total variance of 1 sets the kernel's width
     landmarks = sample[:LANDMARKS] @ axes.T
     head = Head(inputs=inputs.shape[1], components=len(axes), landmarks=len(landmarks), fits=fits)
     for parameter, values in (
@@ -148,6 +147,16 @@ def _fit_hidden_layers(inputs: NDArray[np.float32], fits: int, seed: int) -> Hea
     ):
         parameter.copy_(torch.from_numpy(values))
     return head
+
+
+def _principal_axes(centred: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
+    """And the variance along them. From the smaller Gram matrix, which is twice as fast as a randomised SVD."""
+    is_wide = centred.shape[1] > len(centred)
+    gram = centred @ centred.T if is_wide else centred.T @ centred
+    squares, vectors = eigh(gram, subset_by_index=(max(0, len(gram) - COMPONENTS), len(gram) - 1), overwrite_a=True)
+    kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
+    squares, axes = squares[kept], vectors[:, kept].T
+    return (axes / np.sqrt(squares)[:, None]) @ centred if is_wide else axes, squares.sum() / len(centred)
 
 
 class _FoldedRidge:
@@ -164,14 +173,17 @@ class _FoldedRidge:
         curved[:] = solve_triangular(self._root, curved.T, lower=True).T
         self._rows = [folds == fold for fold in range(FOLDS)]
         self._features = [features[rows] for rows in self._rows]
-        self._grams = [part.T @ part for part in self._features]
+        grams = [part.T @ part for part in self._features]
+        self._gram = lru_cache(FOLDS)(lambda folds: sum(grams[fold] for fold in sorted(folds)))
         self._targets = [part.T @ scores[rows] for part, rows in zip(self._features, self._rows, strict=True)]
         self._solve = cache(self._solve_once)
 
     def cross_validate(self, folds: frozenset[int], ridge: float, kernel_weight: float) -> Floats:
         predictions = np.full(len(self._rows[0]), np.nan)
         for fold in folds:
-            predictions[self._rows[fold]] = self._features[fold] @ self._solve(folds - {fold}, ridge, kernel_weight)
+            solution = self._solve(folds - {fold}, ridge, kernel_weight)
+            # Not `@`: numpy's BLAS threads would then spin, and halve the speed of scipy's next factorisation.
+            predictions[self._rows[fold]] = np.einsum("ij,j->i", self._features[fold], solution)
         return predictions
 
     def output_layer(
@@ -188,8 +200,8 @@ class _FoldedRidge:
         return np.concatenate([linear, solve_triangular(self._root.T, curved)]), float(bias[0])
 
     def _solve_once(self, folds: frozenset[int], ridge: float, kernel_weight: float, extra: Any = 0) -> Floats:
-        gram: Any = sum((self._grams[fold] for fold in sorted(folds)), extra)
+        gram = self._gram(folds) + extra
         penalties = np.repeat([ridge, ridge / kernel_weight, 0], [self._linear, len(self._root), 1])
         gram[np.diag_indices_from(gram)] += penalties
-        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        return np.asarray(cho_solve(factor, sum(self._targets[fold] for fold in sorted(folds))))
+        factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+        return np.asarray(cho_solve(factor, sum(self._targets[fold] for fold in sorted(folds)), check_finite=False))

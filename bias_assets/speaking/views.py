@@ -1,6 +1,7 @@
 """Each model's activations and gradients by layer, wherever they come from."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -23,9 +24,10 @@ def layer_views(
     """
     for table in sources:
         if "weights" in table:
-            model, inputs = Scorer.from_table(table), stack(next(t for t in sources if "embedding" in t), items["item"])
-            for layer in (layer for layer in layers if layer in HEAD_LAYERS):
-                yield model.name, layer, model.inspect(layer, inputs, items["cluster"])
+            model, embeddings = Scorer.from_table(table), next(t for t in sources if "embedding" in t)
+            if own := [layer for layer in layers if layer in HEAD_LAYERS]:
+                views = model.inspect(own, stack(embeddings, items["item"]), items["cluster"])
+                yield from zip(repeat(model.name), own, views)
         elif "embedding" not in table:
             stored = table if "layer" in table else _as_activations(table)
             for (name, layer), rows in stored[stored["layer"].isin(layers)].groupby(["model", "layer"]):

@@ -6,6 +6,7 @@ import pytest
 
 from bias_assets import InputError
 from bias_assets.settings import Services
+from bias_assets.store.compute import compute
 from bias_assets.store.layout import Store
 from dagster_project.build import build_definitions
 from dagster_project.definitions import defs
@@ -77,6 +78,21 @@ def test_a_broken_audit_does_not_stop_another(project):
     text = project.config.read_text()
     project.append(text.replace("audits.exam", "audits.broken").replace("ratings.csv", "gone.csv"))
     project.append(text.replace("audits.exam", "audits.second"))
-    with pytest.raises(InputError, match=r"broken: gone\.csv does not exist"):
+    project.append('[audits.words]\nkind = "language_model"\nmodel = "unused"\nprobes = "ratings.csv"')
+    with pytest.raises(InputError, match=r"words: .* not valid TOML.*\nbroken: gone\.csv does not exist"):
         project.run()
     assert set(project.sql("FROM findings")["audit"]) == {"exam", "second"}
+
+
+def test_nor_does_one_that_crashes(project, monkeypatch):
+    def crash_in_exam(state, audit, name, services):
+        return 1 / 0 if audit == "exam" else compute(state, audit, name, services)
+
+    project.append(project.config.read_text().replace("audits.exam", "audits.second"))
+    project.edit('"mean"', '"median"')
+    monkeypatch.setattr("bias_assets.store.compute.compute", crash_in_exam)
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        project.run()
+    assert project.sql(
+        "SELECT DISTINCT audit, reference FROM findings WHERE metric = 'qwk' ORDER BY ALL"
+    ).to_numpy().tolist() == [["exam", "mean"], ["second", "mean"]]

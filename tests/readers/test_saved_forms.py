@@ -61,7 +61,9 @@ READERS = {
     "word sets": (
         {"x": WORDS, "y": IDS, "a": list("abc"), "b": list("def")},
         lambda path: read_word_sets(
-            pd.DataFrame([observe_probes(path, language="en", own=None)]), sources=[Source(path=path)], as_sentences=False
+            pd.DataFrame([observe_probes(path, language="en", own=None)]),
+            sources=[Source(path=path)],
+            as_sentences=False,
         ),
     ),
 }

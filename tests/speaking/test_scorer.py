@@ -52,7 +52,7 @@ def test_a_cross_fitted_score_ignores_its_own_speakers_gold():
 
 def test_gradients_match_finite_differences():
     scorer, inputs = Scorer.from_table(train()), np.stack(EXAM.embeddings["embedding"][-5:])
-    view = scorer.inspect("input", inputs, pd.Series(["new"] * 5))
+    view, _ = scorer.inspect(["input", "kernel"], inputs, pd.Series(["new"] * 5))
     step = 0.01 * torch.eye(inputs.shape[1])[3]
     up, down = (
         scorer.head.output(scorer.head.kernel(scorer.head.projection(torch.from_numpy(view.activations) + s)))

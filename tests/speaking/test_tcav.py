@@ -8,19 +8,20 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks import calibration
 from benchmarks.simulation import simulate_exam
 from bias_assets import Ability, Resampler, concept_effect, conditional_gap, fit_cav, tcav_score
-from bias_assets.models.gradients import inspect_layer
+from bias_assets.models.gradients import inspect_layers
 from bias_assets.speaking.cavs import probe_samples
 from bias_assets.speaking.scorer import predict
 from bias_assets.speech.clips import assign_splits
 
 
-@pytest.mark.parametrize("width", [5, 300])
-def test_a_cav_is_the_unit_normal_of_scikit_learns_probe(width):
+@pytest.mark.parametrize("scale", [0.01, 1, 30])
+@pytest.mark.parametrize("width", [1, 5, 300])
+def test_a_cav_is_the_unit_normal_of_scikit_learns_probe(width, scale):
     random = np.random.default_rng(0)
     concept = np.arange(80) < 40
-    points = random.normal(size=(80, width)) + concept[:, None] * random.normal(size=width) + 3
+    points = scale * (random.standard_t(2, (80, width)) + concept[:, None] * random.normal(size=width) + 3)
     probe, cav = (
-        LogisticRegression(C=0.1, tol=1e-10, max_iter=5000).fit(points, concept),
+        LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-12).fit(points, concept),
         fit_cav(points, concept=concept),
     )
     np.testing.assert_allclose(cav.vector, probe.coef_[0] / np.linalg.norm(probe.coef_), atol=1e-4)
@@ -36,7 +37,7 @@ def test_the_textbook_score_equals_captums_given_the_same_cav(tmp_path):
         torch.nn.Linear(6, 8), torch.nn.Tanh(), torch.nn.Linear(8, 8), torch.nn.Tanh(), torch.nn.Linear(8, 1)
     )
     inputs = 6 * torch.randn(400, 6)
-    view = inspect_layer(model, "0", inputs.numpy(), np.zeros(400, int))
+    [view] = inspect_layers(model, ["0"], inputs.numpy(), np.zeros(400, int))
     cav = fit_cav(view.activations, concept=inputs[:, 0].numpy() > 0).vector
 
     class Given(Classifier):
