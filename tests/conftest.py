@@ -18,8 +18,17 @@ settings.load_profile("quick")
 
 
 def pytest_collection_modifyitems(items):
-    """The two longest files start first, so that the workers finish together."""
-    items.sort(key=lambda item: item.path.name not in ("test_demo.py", "test_automation.py"))
+    """The longest files start first, so that the workers finish together."""
+    longest = (
+        "test_demo.py",
+        "test_faults.py",
+        "test_automation.py",
+        "test_language_model_audit.py",
+        "test_oracles.py",
+        "test_user_models.py",
+        "test_many_machines.py",
+    )
+    items.sort(key=lambda item: item.path.name not in longest)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Concept activation vectors, as in the textbook: the unit normal of a logistic probe (Kim and others, 2018)."""
 
 from collections.abc import Iterator
+from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
-from bias_assets.stats.estimate import Floats
-from bias_assets.stats.resampling import MIN_CLUSTERS
+from bias_assets.stats.estimate import Estimate, Floats
+from bias_assets.stats.resampling import MIN_CLUSTERS, Resampler
 
 SET_SIZE = 100  # recordings on each side of a probe
 C = 0.1  # the probe's inverse penalty
+SPREAD = "the interval is the spread over repeated CAVs"
 Mask = NDArray[np.bool_]
 
 
@@ -112,3 +114,13 @@ def tcav_score(gradients: ArrayLike, *, cav: ArrayLike) -> float:
 
 def share_rising(slopes: NDArray[Any]) -> Floats:
     return np.asarray((slopes > 0).mean(axis=0))
+
+
+def over_repeats(values: Floats, group: Resampler, note: str = SPREAD, *, shares_from: int | None = None) -> Estimate:
+    """The mean and the spread. Shares, which run from `shares_from` to 1, are known to half a recording at best."""
+    if group.n_clusters < MIN_CLUSTERS:
+        return Estimate(nan, group.n, group.n_clusters, note=f"fewer than {MIN_CLUSTERS} clusters")
+    mean, (low, high) = float(values.mean()), np.quantile(values, [0.025, 0.975])
+    if shares_from is not None:
+        low, high = max(shares_from, low - 0.5 / group.n), min(1, high + 0.5 / group.n)
+    return Estimate(mean, group.n, group.n_clusters, min(low, mean), max(high, mean), note=note)

@@ -15,12 +15,11 @@ from bias_assets.models.gradients import LayerView
 from bias_assets.readers.recordings import read_recordings
 from bias_assets.result import Result
 from bias_assets.settings import RecordingsSource, Source
-from bias_assets.speaking.cavs import concept_sets, share_rising
+from bias_assets.speaking.cavs import concept_sets, over_repeats, share_rising
 from bias_assets.speaking.matching import list_covariates, strata_of, usable
 from bias_assets.speaking.probing import Samples, draw_samples, fit_repeats, readability, show_balance
 from bias_assets.speaking.settings import ConceptSet
 from bias_assets.speaking.tables import EXAMPLE_RECORDINGS
-from bias_assets.speaking.tcav import over_repeats
 from bias_assets.speaking.views import GATED_LAYERS, SCORE, layer_views
 from bias_assets.stats.estimate import Estimate
 from bias_assets.stats.resampling import Resampler
@@ -135,6 +134,4 @@ def _textbook(
     probes = fit_repeats(examples, samples)
     yield from readability(examples, values, probes, samples, resample, is_category=True)
     scores = share_rising(audited.gradients @ np.stack([probe.vector for probe in probes]).T)
-    yield measured(
-        "tcav_score", over_repeats(scores, everyone, "the interval is the spread over repeated CAVs"), "share"
-    )
+    yield measured("tcav_score", over_repeats(scores, everyone, shares_from=0), "share")

@@ -11,7 +11,7 @@ from bias_assets.findings.measurements import Row, measured, measurements
 from bias_assets.gold.population import Population
 from bias_assets.gold.score_statistics import pearson_r
 from bias_assets.models.gradients import LayerView
-from bias_assets.speaking.cavs import Cav, Mask, concept_sets, fit_cav, probe_samples
+from bias_assets.speaking.cavs import Cav, Mask, concept_sets, fit_cav, over_repeats, probe_samples
 from bias_assets.speaking.matching import balance, strata_of, usable
 from bias_assets.speaking.views import SCORE, layer_views
 from bias_assets.stats.estimate import Estimate, Floats
@@ -91,12 +91,13 @@ def measure_probes(
         lengths = np.sqrt(gather(np.einsum("ij,ij->i", part, part) for part in blocks(view.gradients)))
         for name, stored in cavs[(cavs["model"] == model) & (cavs["layer"] == layer)].groupby("concept"):
             probes = [Cav(*cav) for cav in stored[list(Cav._fields)].itertuples(index=False)]
-            mean = np.stack(stored["vector"]).mean(axis=0)
+            vectors = np.stack(stored["vector"])
+            mean = vectors.mean(axis=0)
             directions[name] = mean / (np.linalg.norm(mean) or nan)
-            cosines = view.gradients @ directions[name] / np.where(lengths > 0, lengths, nan)
+            cosines = view.gradients @ vectors.T / np.where(lengths > 0, lengths, nan)[:, None]
             found = [
                 *readability(view, values[name], probes, samples[name], everyone, is_category=name in categories),
-                measured("gradient_distance", everyone.estimate(everyone.mean(1 - cosines)), "1 - cosine"),
+                measured("gradient_distance", over_repeats(1 - cosines.mean(axis=0), everyone), "1 - cosine"),
             ]
             rows += [row | key | {"concept": name} for row in found]
         for name, other in permutations(directions, 2):

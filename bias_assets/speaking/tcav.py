@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from math import nan
 from operator import itemgetter
 
 import numpy as np
@@ -15,10 +14,10 @@ from bias_assets.gold.ability import Ability, MatchedComparison
 from bias_assets.gold.population import Population
 from bias_assets.models.gradients import LayerView
 from bias_assets.settings import fold_name
-from bias_assets.speaking.cavs import Mask, share_rising
+from bias_assets.speaking.cavs import SPREAD, Mask, over_repeats, share_rising
 from bias_assets.speaking.concept_effect import LinearisedScore
 from bias_assets.speaking.views import GATED_LAYERS, layer_views
-from bias_assets.stats.estimate import Estimate, Floats
+from bias_assets.stats.estimate import Floats
 from bias_assets.stats.resampling import MIN_CLUSTERS, Resampler
 from bias_assets.streamed import blocks
 
@@ -188,21 +187,17 @@ def _textbook_scores(view: LayerView, cavs: pd.DataFrame, groups: list[_Group], 
         (part, view.gradients[first[fits]]) for part, fits in zip(blocks(view.gradients), blocks(fit), strict=True)
     )
     constant = all(np.abs(part - same).max() <= 1e-5 * np.abs(same).max() for part, same in pairs)
-    note = CONSTANT_GRADIENT if constant else "the interval is the spread over repeated CAVs"
+    note = CONSTANT_GRADIENT if constant else SPREAD
     for (concept, layer), repeats in cavs.groupby(["concept", "layer"]):
         slopes = view.gradients @ np.stack(repeats["vector"]).T
         for group in groups:
             key = {"concept": concept, "layer": layer, **group.key}
             ours, rest = resample.within(group.members), resample.within(group.others)
             scores = share_rising(slopes[group.members])
-            yield measured("tcav_score", over_repeats(scores, ours, note), "share") | key
+            yield measured("tcav_score", over_repeats(scores, ours, note, shares_from=0), "share") | key
             if rest.n_clusters >= MIN_CLUSTERS:
                 difference = scores - share_rising(slopes[group.others])
-                yield measured("tcav_score_difference", over_repeats(difference, ours, note), "share") | key
-
-
-def over_repeats(scores: Floats, group: Resampler, note: str) -> Estimate:
-    if group.n_clusters < MIN_CLUSTERS:
-        return Estimate(nan, group.n, group.n_clusters, note=f"fewer than {MIN_CLUSTERS} clusters")
-    mean, (low, high) = float(scores.mean()), np.quantile(scores, [0.025, 0.975])
-    return Estimate(mean, group.n, group.n_clusters, min(low, mean), max(high, mean), note=note)
+                yield (
+                    measured("tcav_score_difference", over_repeats(difference, ours, note, shares_from=-1), "share")
+                    | key
+                )

@@ -4,6 +4,7 @@ Weights are drawn once per set of clusters, so every system and reference is res
 comparisons are paired. Arrays of replicates have the observed sample at index 0 of their first axis.
 """
 
+import hashlib
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
@@ -19,7 +20,8 @@ from scipy.special import ndtr, stdtrit
 from bias_assets.stats.estimate import Estimate, Floats, Link, to_link
 
 MIN_CLUSTERS = 5  # fewer give no usable interval, and could identify a person
-_CHUNK = 512  # clusters whose weights are turned into floats at a time
+_CHUNK = 128  # clusters whose weights are turned into floats at a time, within the processor's cache
+_REMEMBERED_BYTES = 2**26
 
 
 class Resampler:
@@ -34,6 +36,7 @@ class Resampler:
             raise ValueError("Every row needs a cluster.")
         self.rows: NDArray[np.bool_] = np.ones(len(self.codes), bool)
         self._weights = _draw(_cluster_strata(self.codes, len(names), strata), replicates, seed)
+        self._remembered: dict[bytes, Floats] = {}  # shared with subsets; comparisons ask for the same sums often
 
     def within(self, rows: ArrayLike) -> "Resampler":
         """The same draws, counting only some rows. Arrays that you pass keep their full length."""
@@ -146,10 +149,15 @@ class Resampler:
         )
         products = (membership @ block for block in blocks)
         totals = np.hstack([part.toarray() if sparse.issparse(part) else part for part in products])
+        key = hashlib.sha256(present.tobytes() + totals.tobytes()).digest()
+        if key in self._remembered and len(present):
+            return self._remembered[key].copy()
         sums = np.zeros((self._weights.shape[1], totals.shape[1]))
         for start in range(0, len(present), _CHUNK):
             chunk = slice(start, start + _CHUNK)
             sums += self._weights[present[chunk]].astype(float).T @ totals[chunk]
+        if sums.nbytes + sum(known.nbytes for known in self._remembered.values()) < _REMEMBERED_BYTES:
+            self._remembered[key] = sums.copy()
         return sums
 
 

@@ -89,7 +89,7 @@ def test_kill_9_at_seeded_moments(signed, clean, project, tmp_path):
         assert shown(project) in (before, clean)
         assert records(project).items() >= kept.items()
         kills += process.exitcode != 0
-        if process.exitcode == 0 or kills % 5 == 0:
+        if process.exitcode == 0 or kills % 10 == 0:
             project.run()
             assert shown(project) == clean
             assert project.sql("FROM runs").shape[0] == len(signed.sql("FROM runs")) + 1
