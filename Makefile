@@ -41,4 +41,5 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.concept_speed
 	$(BIN)/python -m benchmarks.precision
 	$(BIN)/python -m benchmarks.verification_speed $(DATA)/speaker
-	$(BIN)/python -m benchmarks.text_speed $(DATA)/text perturbation crows_pairs weat
+	$(PYTHON) -m venv benchmarks/work/wefe && benchmarks/work/wefe/bin/pip install --quiet wefe==1.0.1
+	WEFE_PYTHON=benchmarks/work/wefe/bin/python $(BIN)/python -m benchmarks.text_speed $(DATA)/text perturbation crows_pairs weat

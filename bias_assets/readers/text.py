@@ -1,6 +1,7 @@
 """Bytes to text, for every reader."""
 
 import gzip
+import io
 import re
 import tomllib
 import zlib
@@ -64,9 +65,9 @@ def parse_json(text: str, path: Path) -> Any:
         return from_json(text)
     except ValueError as whole:
         values: list[Any] = []
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(io.StringIO(text, newline=None), 1):
             try:
-                values += [from_json(line)] if line.strip() else []
+                values += [from_json(line.rstrip("\n"))] if line.strip() else []
             except ValueError as error:
                 problem = f"line {number}: {error}" if values else whole
                 raise InputError(f"{path} is not valid JSON or JSON Lines: {problem}") from error

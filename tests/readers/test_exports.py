@@ -71,6 +71,13 @@ def test_label_studio_keeps_finished_latest_work_and_no_address(read):
     assert "@" not in read("item,a@example.org,B@example.org\n1,x,y\n", task="labels").rows.to_json()
 
 
+def test_a_span_of_a_misspelt_type_is_not_read_as_no_span(read):
+    done = [work(user, 2, 5) for user in (1, 2)]
+    for each, kind in zip(done, ("labels", "LABELS"), strict=True):
+        each["result"][0] |= {"from_name": "names", "type": kind}
+    assert list(read(studio(*done)).rows["value"]) == [ANA, ANA]
+
+
 def test_nothing_is_not_the_same_as_not_annotated(read):
     prodigy = [{"text": answer, "answer": answer} for answer in ("accept", "ignore", "reject")]
     result = read([*prodigy, {"text": TEXT, "answer": "accept", "spans": [[2, 5, "PER"]]}])

@@ -96,6 +96,7 @@ FORMS = {
     "a.titled.xlsx": lambda table: workbook([["Spring exam"], [], *cells(table), [], []]),
     "a.parquet": lambda table: table.to_parquet(),
     "a.jsonl": as_lines,
+    "a.mac.jsonl": lambda table: as_lines(table).replace(b"\n", b"\r"),
     "a.json": lambda table: table.to_json(orient="records", indent=1).encode(),
     "a.jsonl.gz": lambda table: gzip.compress(as_lines(table)),
     "a.csv.gz": lambda table: gzip.compress(as_csv(table).encode()),

@@ -33,7 +33,7 @@ def read_label_studio(tasks: list[dict[str, Any]], request: Request) -> list[Ans
             for done in pieces or []:
                 if flagged and not done.get("ground_truth"):
                     continue
-                results = [r["value"] for r in done["result"] if _asks(r, request) == question]
+                results = [r["value"] for r in done["result"] if _answers(r, question, request)]
                 user = done.get("model_version" if predicted else "completed_by")
                 user = user.get("id", user.get("email")) if isinstance(user, dict) else user
                 skipped = "the annotation was cancelled" if _cancelled(done) else None
@@ -52,6 +52,12 @@ def _asks(result: dict[str, Any], request: Request) -> str | None:
     """The name of the question that a result answers, if it is of the task's kind."""
     whole_item = request.task == "spans" or "start" not in result.get("value", {})
     return result.get("from_name", "") if result.get("type") in RESULT_TYPES[request.task] and whole_item else None
+
+
+def _answers(result: dict[str, Any], question: str, request: Request) -> bool:
+    """A span goes by its question's name too: if it were passed over, the text would seem to have none."""
+    is_named = request.task == "spans" and result.get("from_name") == question
+    return is_named or _asks(result, request) == question
 
 
 def _question(finished: list[dict[str, Any]], request: Request) -> str:
