@@ -21,6 +21,7 @@ from bias_assets.project import load_project
 from bias_assets.speaking.scorer import predict
 from bias_assets.speaking.tcav import linearise
 from bias_assets.speaking.training import train_scorer
+from bias_assets.store.hashing import file_digest
 from bias_assets.workspace import Workspace
 
 
@@ -40,10 +41,11 @@ def main(project: Path = WORK / "speechocean", seeds: int = 8) -> None:
 
     def compare(accepted: dict[str, pd.DataFrame], current: dict[str, pd.DataFrame]) -> str:
         with tempfile.TemporaryDirectory() as folder:
+            files = {}
             for name, table in accepted.items():
-                table.to_parquet(Path(folder, name))
+                table.to_parquet(file := Path(folder, name))
+                files[name] = file.rename(file.with_name(f"{file_digest(file)}.parquet"))
             record = {"audit": "", "run": 1, "accepted_by": "", "reason": "", "waivers": [], "rules": {}, "gated": []}
-            files = {name: Path(folder, name) for name in accepted}
             signed = SignOff(**record, accepted_at=datetime.now(), waived_until=None, tables=files)
             rows = compare_with_accepted(
                 pd.DataFrame({"sign_off": [signed.model_dump_json()]}), *current.values(), **step.settings

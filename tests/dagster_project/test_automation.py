@@ -66,8 +66,10 @@ def test_a_schedule_tick_runs_what_is_stale_or_else_checks_the_verdict(signed_of
         project.edit('schedule = { cron = "0 3 * * *", timezone = "Asia/Shanghai" }', "")
         schedule = definitions.resolve_schedule_def("exam_schedule")
         assert schedule.default_status == dg.DefaultScheduleStatus.RUNNING
-        with open_instance(Store(project.path), Services()) as instance:
-            context = dg.build_schedule_context(instance, repository_def=definitions.get_repository_def())
+        with (
+            open_instance(Store(project.path), Services()) as instance,
+            dg.build_schedule_context(instance, repository_def=definitions.get_repository_def()) as context,
+        ):
             [request] = schedule.evaluate_tick(context).run_requests
         selected = {key.path[1] for key in request.asset_selection}
         assert selected >= expected
