@@ -59,20 +59,24 @@ def run_on_clips(
         lengths[clip.item] = len(joined)
 
     pending: dict[str, list[Clip]] = {}  # by content, so that a file with many segments is decoded once
+    copies: dict[str, list[Clip]] = {}  # of the same audio, which is computed once
     for clip in map(Clip._make, clips.reindex(columns=Clip._fields, fill_value="").itertuples(index=False)):
         if found := cache.get(keys(clip)):
             keep(clip, found)
-        else:
+            continue
+        if (key := keys(clip)[0]) not in copies:
             pending.setdefault(clip.sha256, []).append(clip._replace(path=absolute(clip.path)))
-    cached, excluded, paths = len(lengths), [], clips.set_index("item")["path"]
+        copies.setdefault(key, []).append(clip)
+    cached, excluded = len(lengths), []
     shards = list(_shards(list(pending.values())))
     for _, outcomes in run_shards(partial(_on_shards, load), shards, label=label, side_by_side=side_by_side):
         for clip, outcome in outcomes:
             if isinstance(outcome, str):
-                excluded.append(Exclusion(paths[clip.item], clip.item, outcome))
+                excluded += [Exclusion(copy.path, copy.item, outcome) for copy in copies[keys(clip)[0]]]
             else:
                 cache.put(keys(clip), outcome)
-                keep(clip, outcome)
+                for copy in copies[keys(clip)[0]]:
+                    keep(copy, outcome)
     rows = pd.DataFrame({"item": list(lengths), "vector": spool.vectors(list(lengths.values()))})
     counts = {"clips computed": len(lengths) - cached, "clips cached": cached}
     return Result(rows.sort_values("item", ignore_index=True), excluded, counts)
