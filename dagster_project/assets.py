@@ -17,6 +17,7 @@ from bias_assets.workspace import CATALOG, Workspace
 from dagster_project.checks import verdict_checks
 from dagster_project.metadata import column_schema, describe_artifact
 from dagster_project.resources import WORKSPACE, workspace_of
+from dagster_project.settled import unsettle
 
 
 def audit_assets(audit: Audit) -> list[dg.AssetsDefinition]:
@@ -45,7 +46,7 @@ def _table_asset(audit: str, asset: Asset) -> dg.AssetsDefinition:
     )
     def table(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
         state = workspace_of(context).states[audit]
-        with _reporting_bad_input(workspace_of(context), audit):
+        with _working_on(workspace_of(context), audit):
             is_stored = asset.name in state.refresh()
             _refuse_stale(state.stale_upstream(asset.name))
             counts = {} if is_stored else _compute(workspace_of(context), audit, asset.name)
@@ -73,7 +74,7 @@ def _catalog_asset(audit: Audit) -> dg.AssetsDefinition:
     )
     def catalog(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
         workspace = workspace_of(context)
-        with _reporting_bad_input(workspace, audit.name):
+        with _working_on(workspace, audit.name):
             receipts = workspace.states[audit.name].refresh()
             _refuse_stale([name for name in audit.assets if name not in receipts])
             workspace.publish(audit.name)
@@ -86,7 +87,8 @@ def _catalog_asset(audit: Audit) -> dg.AssetsDefinition:
 
 
 @contextmanager
-def _reporting_bad_input(workspace: Workspace, audit: str) -> Iterator[None]:
+def _working_on(workspace: Workspace, audit: str) -> Iterator[None]:
+    unsettle(workspace, audit)
     try:
         yield
     except InputError as error:

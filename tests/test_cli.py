@@ -61,7 +61,7 @@ def test_bad_input_exits_2_with_one_message(finished, words, message):
         (["--help"], {"dagster", "torch", "pandas"}),
         (["query", "SELECT 1"], {"dagster", "torch"}),
         (["status"], {"dagster", "torch"}),
-        (["run", "--json"], {"torch"}),
+        (["run", "--json"], {"dagster", "torch"}),
     ],
 )
 def test_light_commands_stay_light(finished, words, unwanted):

@@ -11,7 +11,7 @@ from bias_assets.settings import Services
 from bias_assets.store.layout import Store
 from dagster_project.build import build_definitions
 from dagster_project.instance import open_instance
-from dagster_project.runner import QUIET
+from dagster_project.materialize import QUIET
 from tests.support import Listener, free_port, wait_for
 from tests.test_docs import blocks
 

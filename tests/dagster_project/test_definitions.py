@@ -11,7 +11,7 @@ from bias_assets.store.layout import Store
 from dagster_project.build import build_definitions
 from dagster_project.definitions import defs
 from dagster_project.instance import open_instance
-from dagster_project.runner import QUIET
+from dagster_project.materialize import QUIET
 
 
 def materialize(project, *names):
@@ -65,6 +65,7 @@ def test_materializing_over_a_stale_upstream_publishes_nothing(project, finished
 
 
 def test_a_revert_corrects_dagsters_record(project):
+    project.run()
     first = recorded_version(project, "gold")
     project.edit('"mean"', '"median"')
     assert materialize(project, "gold").success

@@ -20,7 +20,7 @@ from bias_assets.models.hub import pin_model
 from bias_assets.project import load_project
 from bias_assets.store import compute
 from bias_assets.workspace import Workspace
-from dagster_project import runner
+from dagster_project import materialize, runner
 from tests.support import Folder, VendorProject, cli, free_port
 
 KILLS = 50
@@ -67,7 +67,9 @@ def start(project):
     context = multiprocessing.get_context("forkserver")
     steps = load_project(project.config).audits["essays"].assets.values()
     modules = {getattr(step, "function", "pandas").partition(":")[0] for step in steps}
-    context.set_forkserver_preload([runner.__name__, compute.__name__, "bias_assets.report.charts", *modules])
+    context.set_forkserver_preload(
+        [runner.__name__, materialize.__name__, compute.__name__, "bias_assets.report.charts", *modules]
+    )
     process = context.Process(target=runner.run, args=(load_project(project.config),))
     process.start()
     return process
