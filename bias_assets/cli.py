@@ -1,5 +1,7 @@
 """The bias-assets command. Each command imports what it needs, so that the light ones start at once."""
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -228,6 +230,9 @@ def ui(
 
 
 def main() -> None:
+    # Searching torch's and Dagster's objects for garbage costs a run seconds, most of all at its end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Chinese group name must not crash an ASCII terminal
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

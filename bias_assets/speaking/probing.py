@@ -1,11 +1,14 @@
 """Fitting the CAVs of every concept and layer, and measuring how readable each concept is."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
 from math import nan
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from bias_assets.findings.measurements import Row, measured, measurements
 from bias_assets.gold.population import Population
@@ -30,10 +33,12 @@ def draw_samples(
 
 
 def fit_repeats(view: LayerView, samples: Samples) -> list[Cav]:
-    return [
-        fit_cav(view.activations[with_it | without], concept=with_it[with_it | without])
-        for with_it, without, _ in samples
-    ]
+    def fit(sample: tuple[Mask, Mask, Mask]) -> Cav:
+        with_it, without, _ = sample
+        return fit_cav(view.activations[with_it | without], concept=with_it[with_it | without])
+
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(cpu_count()) as pool:  # each is too small to share out
+        return list(pool.map(fit, samples))
 
 
 def _values(concepts: pd.DataFrame, items: pd.DataFrame) -> dict[str, Floats]:
