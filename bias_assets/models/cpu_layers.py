@@ -60,16 +60,18 @@ class _Product(torch.autograd.Function):
 class FrameConvolution(nn.Module):
     """An unpadded convolution of one clip, as a matrix product over time-major frames."""
 
-    def __init__(self, convolution: nn.Conv1d, dtype: torch.dtype) -> None:
+    def __init__(self, convolution: nn.Conv1d, dtype: torch.dtype, *, gelu: bool = False) -> None:
         super().__init__()
         self.width, self.step = convolution.kernel_size[0], convolution.stride[0]
-        self.linear = PackedLinear(convolution.weight.transpose(1, 2).flatten(1), convolution.bias, dtype)
+        self.linear = PackedLinear(convolution.weight.transpose(1, 2).flatten(1), convolution.bias, dtype, gelu=gelu)
 
     def forward(self, signal: Tensor) -> Tensor:
-        channels = signal.shape[1]
-        windows = signal[0].T.reshape(-1).unfold(0, self.width * channels, self.step * channels)
-        frames: Tensor = self.linear(windows)
-        return frames.T[None]
+        return self.over_frames(signal[0].T).T[None]
+
+    def over_frames(self, frames: Tensor) -> Tensor:
+        """Frames by channels, in and out."""
+        channels = frames.shape[1]
+        return self.linear(frames.reshape(-1).unfold(0, self.width * channels, self.step * channels))
 
 
 class ChannelNorm(nn.Module):

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bias_assets.models.cpu_layers import PackedLinear, can_speed_up, speed_up
+from bias_assets.models.cpu_layers import FrameConvolution, PackedLinear, can_speed_up, speed_up
 
 PIECE_FRAMES = 96  # two seconds, whose activations stay in the processor's cache
 
@@ -37,7 +37,7 @@ class PiecewiseConvolutions(nn.Module):
         first, norm = layers[0].conv, layers[0].layer_norm
         self.taps, self.gain, self.shift = (x.detach().double() for x in (first.weight[:, 0], norm.weight, norm.bias))
         self.eps, self.first_shape = norm.eps, (first.kernel_size[0], first.stride[0])
-        self.later = nn.Sequential(*(_Strided(layer.conv, dtype) for layer in layers[1:]))
+        self.later = [FrameConvolution(layer.conv, dtype, gelu=True) for layer in layers[1:]]
         self.reach, self.hop = 1, 1  # of one output frame, in the first layer's frames
         for layer in layers[1:]:
             self.reach += (layer.conv.kernel_size[0] - 1) * self.hop
@@ -51,21 +51,13 @@ class PiecewiseConvolutions(nn.Module):
         first, centred = PackedLinear(scaled.float(), self.shift.float(), gelu=True), centred.float()
         step = PIECE_FRAMES * self.hop
         starts = range(0, len(centred) - self.reach + 1, step)
-        pieces = [self.later(first(centred[start : start + step - self.hop + self.reach])) for start in starts]
+        pieces = [self._through_later(first(centred[start : start + step - self.hop + self.reach])) for start in starts]
         return torch.cat(pieces).float().T[None]
 
-
-class _Strided(nn.Module):
-    """A convolution and its GELU, on frames by channels."""
-
-    def __init__(self, convolution: nn.Conv1d, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.width, self.step = convolution.kernel_size[0], convolution.stride[0]
-        self.linear = PackedLinear(convolution.weight.transpose(1, 2).flatten(1), convolution.bias, dtype, gelu=True)
-
-    def forward(self, frames: Tensor) -> Tensor:
-        channels = frames.shape[1]
-        return self.linear(frames.reshape(-1).unfold(0, self.width * channels, self.step * channels))
+    def _through_later(self, frames: Tensor) -> Tensor:
+        for convolution in self.later:
+            frames = convolution.over_frames(frames)
+        return frames
 
 
 class GroupedConvolution(nn.Module):
