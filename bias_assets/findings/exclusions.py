@@ -6,11 +6,11 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from bias_assets.findings.measurements import Row, measured, measurements
+from bias_assets.findings.verdicts import ALPHA
 from bias_assets.stats.estimate import Estimate
 
 MOST = 0.05
 UNEVEN = 0.02
-ALPHA = 0.05
 
 
 def measure_exclusions(items: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:

@@ -75,9 +75,10 @@ def _fill(database: duckdb.DuckDBPyConnection, store: Store, runs: dict[str, Run
                 continue
             large = file.stat().st_size > COPY_UP_TO_BYTES
             opened = pq.ParquetFile(file)
-            _create(database, _name(audit, asset), file if large else opened.read())
+            source = file if large else opened.read()
+            _create(database, _name(audit, asset), source)
             if opened.schema_arrow.metadata[b"across_audits"] == b"True":
-                stacked[asset].append(opened.read())
+                stacked[asset].append(opened.read() if large else source)
             if receipt.excluded and store.is_whole(store.artifact(receipt.excluded)):
                 stacked[EXCLUDED_ROWS.name].append(pq.read_table(store.artifact(receipt.excluded)))
     for name, parts in stacked.items():
